@@ -1,0 +1,54 @@
+"""Find medical entities in Chinese consultations and clinical notes.
+
+Importing the package does not import JAX; `load` and `train` do.
+"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from medner_jax.config import Config, EncoderConfig, ModelConfig, Precision, TrainConfig, preset
+from medner_jax.documents import Document, Entity
+from medner_jax.errors import MednerError
+
+if TYPE_CHECKING:
+    from medner_jax.inference import Recognizer
+
+__all__ = [
+    "Config",
+    "Document",
+    "EncoderConfig",
+    "Entity",
+    "MednerError",
+    "ModelConfig",
+    "TrainConfig",
+    "load",
+    "preset",
+    "train",
+]
+
+
+def load(model: str | Path, *, precision: Precision = "auto", batch_size: int | None = None) -> "Recognizer":
+    """Opens a run or an export. `batch_size` is the number of packed rows that a device takes at once."""
+    from medner_jax.hub import find_model
+
+    folder = find_model(model)  # A wrong path is reported before JAX's slow import.
+
+    from medner_jax.inference import Recognizer
+    from medner_jax.weights.export import read_export
+
+    return Recognizer(read_export(folder), precision=precision, batch_size=batch_size)
+
+
+def train(config: Config, data: Any = None) -> dict[str, Any]:
+    """Trains, or goes on with an unfinished run, and returns what `results.json` holds.
+
+    `data` takes the place of `config.data`: Documents, a Hugging Face `Dataset`, or a mapping from "train",
+    "dev" and "test" to either, such as a `DatasetDict`.
+    """
+    from medner_jax.corpora import load_corpus
+
+    corpus = load_corpus(config.data if data is None else data, config.read)
+
+    from medner_jax.training.run import run
+
+    return run(config, corpus)

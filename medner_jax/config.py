@@ -1,0 +1,240 @@
+"""Settings, as frozen dataclasses. The defaults are neutral; `configs/` holds the systems."""
+
+import dataclasses
+import runpy
+import traceback
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
+
+from tyro.conf import Suppress
+
+from medner_jax.errors import MednerError
+
+Precision = Literal["auto", "float32", "bfloat16"]
+Device = Literal["auto", "cpu"]
+
+
+class _Section:
+    """Checks settings as they are made, so that a config file is held to the same rules as a flag."""
+
+    def __post_init__(self) -> None:
+        for name, hint in get_type_hints(type(self)).items():
+            value = getattr(self, name)
+            if get_origin(hint) is Literal:
+                self._require(value in get_args(hint), name, f"one of {', '.join(get_args(hint))}")
+            elif hint in (int, float, bool, str):
+                accepted = (int, float) if hint is float else hint
+                self._require(isinstance(value, accepted), name, f"of type {hint.__name__}")
+            if isinstance(value, int | float):
+                self._require(0 <= value < float("inf"), name, "zero or more")
+            if name.endswith("dropout"):
+                self._require(value < 1, name, "below 1")
+        self._check()
+
+    def _check(self) -> None:
+        """Rules particular to the section."""
+
+    def _require(self, holds: bool, name: str, rule: str) -> None:
+        if not holds:
+            section = type(self).__name__.removesuffix("Config").lower()
+            setting = f"{section}.{name}".lstrip(".")
+            raise MednerError(f"The setting {setting} must be {rule}, not {getattr(self, name)!r}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class EncoderConfig(_Section):
+    """The pretrained encoder."""
+
+    name: str = "ShannonAI/ChineseBERT-base"
+    """A Hub name or a folder: ChineseBERT, or any checkpoint with BERT's architecture."""
+    stand_in: Annotated[tuple[str, str] | None, Suppress] = None
+    """An encoder, and another to use if the Hub refuses the first. Naming an encoder turns this off."""
+    dropout: float = 0.1
+    attention_dropout: float = 0.1
+    freeze_glyphs: bool = False
+    """Leave ChineseBERT's 40-million-value glyph table as it is, which saves optimizer memory."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelConfig(_Section):
+    """What sits on the encoder. Widths and head counts follow the encoder's."""
+
+    max_length: int = 128
+    """Tokens in a window, [CLS] and [SEP] included. Longer texts are read in several windows."""
+    convolutions: int = 3
+    """Layers in the local branch; 0 removes the branch."""
+    kernel_width: int = 3
+    attention: bool = True
+    """Self-attention after the convolutions."""
+    attention_residual: bool = False
+    """Add the attention's input to its output. The paper does not."""
+    bilstm: bool = True
+    """The global branch."""
+    lstm_units: int | None = None
+    """Units in each direction; by default half the encoder's width."""
+    gate: Literal["concat", "sum", "none"] = "concat"
+    """How the global gate joins the sentence vector to each state: the paper's way, Xu's, or not at all."""
+    deepfm: bool = True
+    """Score tags with DeepFM, rather than one dense layer."""
+    factors: int = 8
+    deep_widths: tuple[int, ...] = (400, 400, 400)
+    decoder: Literal["masked_crf", "crf", "softmax"] = "masked_crf"
+    dropout: float = 0.1
+
+    def _check(self) -> None:
+        self._require(self.max_length >= 16, "max_length", "at least 16")
+        self._require(self.kernel_width % 2 == 1, "kernel_width", "odd")
+        self._require(self.factors > 0, "factors", "at least 1")
+        self._require(self.lstm_units != 0, "lstm_units", "at least 1")
+        self._require(all(width > 0 for width in self.deep_widths), "deep_widths", "positive")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainConfig(_Section):
+    """Optimisation."""
+
+    epochs: int = 5
+    min_steps: int = 0
+    """A small corpus gets more epochs, until it has this many updates. Naming the epochs turns this off."""
+    batch_size: int = 16
+    """Windows in one update, over all devices."""
+    encoder_rate: float = 5e-5
+    head_rate: float = 5e-4
+    transition_rate: float = 1e-2
+    warmup: float = 0.1
+    """The share of steps over which rates rise; they then fall linearly to zero."""
+    weight_decay: float = 0.01
+    clip_norm: float = 1.0
+    patience: int = 3
+    """Stop after this many dev scorings without a better F1; 0 never stops early."""
+    accumulation: int = 1
+    """Take each batch in this many parts. The update is the same, in less memory."""
+    remat: bool = False
+    """Recompute the encoder's layers in the backward pass: slower, in much less memory."""
+    checkpoint_seconds: float = 600
+    """Time between checkpoints."""
+
+    def _check(self) -> None:
+        for name in ("epochs", "batch_size", "accumulation", "clip_norm"):
+            self._require(getattr(self, name) > 0, name, "above 0")
+        self._require(self.warmup < 1, "warmup", "below 1")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadConfig(_Section):
+    """What a file may leave open. Each is needed only when a message asks for it."""
+
+    encoding: str | None = None
+    text_columns: tuple[str, ...] = ()
+    sheet: str | None = None
+    skip_bad: bool = False
+    stray_tags: Literal["refuse", "begin"] = "refuse"
+    tag_names: tuple[str, ...] = ()
+    ends: Literal["auto", "inclusive", "exclusive"] = "auto"
+    offset_unit: Literal["auto", "code-points", "utf-16"] = "auto"
+    crlf: Literal["auto", "one", "two"] = "auto"
+    annotator: str | None = None
+    discontinuous: Literal["refuse", "cover", "split", "skip"] = "refuse"
+
+    def __post_init__(self) -> None:
+        for name in ("text_columns", "tag_names"):
+            value = getattr(self, name)
+            object.__setattr__(self, name, (value,) if isinstance(value, str) else tuple(value))
+        super().__post_init__()
+
+    def _check(self) -> None:
+        try:
+            "a".encode(self.encoding or "utf-8")
+        except LookupError:
+            self._require(False, "encoding", "an encoding's name, such as gb18030 or big5")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config(_Section):
+    """Train a tagger."""
+
+    name: str = "custom"
+    """Names the run folder. A config file gives its own name."""
+    data: str = "sample"
+    """A folder of train, dev and test files, one file, hf:owner/name, or a known name: sample, cmedqaner."""
+    out: str | None = None
+    """The run folder; by default runs/<config>-<data>."""
+    init: str | None = None
+    """Start from this run, export or hf:owner/name, instead of from the pretrained encoder."""
+    seed: int = 0
+    test: Annotated[bool, Suppress] = True
+    """Score the test set at the end. Turn it off while choosing settings."""
+    precision: Precision = "auto"
+    """The operands of matrix products; auto takes bfloat16 where the hardware gains by it."""
+    device: Device = "auto"
+    """cpu trains on the processor even where there is an accelerator."""
+    encoder: EncoderConfig = dataclasses.field(default_factory=EncoderConfig)
+    model: ModelConfig = dataclasses.field(default_factory=ModelConfig)
+    train: TrainConfig = dataclasses.field(default_factory=TrainConfig)
+    read: Annotated[ReadConfig, Suppress] = dataclasses.field(default_factory=ReadConfig)
+
+    def __post_init__(self) -> None:
+        for name in ("data", "out", "init"):
+            if isinstance(getattr(self, name), Path):
+                object.__setattr__(self, name, str(getattr(self, name)))
+        super().__post_init__()
+
+    def _check(self) -> None:
+        self._require(self.seed < 2**32, "seed", "below 2**32")
+
+    def override(self, settings: Mapping[str, Any]) -> "Config":
+        """A copy with some settings changed, as flags would: `config.override({"train.epochs": 3})`."""
+        changed = self.settings()
+        # These two defaults give way to what the caller names.
+        if "encoder.name" in settings:
+            changed["encoder.stand_in"] = None
+        if "train.epochs" in settings:
+            changed["train.min_steps"] = 0
+        for key, value in settings.items():
+            if key not in changed:
+                raise MednerError(f"There is no setting {key!r}. `medner train --help` lists them.")
+            changed[key] = str(value) if isinstance(value, Path) else value
+        return Config.from_settings(changed)
+
+    def settings(self) -> dict[str, Any]:
+        """Every setting under its dotted name."""
+        flat = {}
+        for name, value in dataclasses.asdict(self).items():
+            flat |= {f"{name}.{k}": v for k, v in value.items()} if name in _SECTIONS else {name: value}
+        return flat
+
+    @staticmethod
+    def from_settings(settings: Mapping[str, Any]) -> "Config":
+        """The inverse of `settings`, also after a trip through JSON."""
+        grouped: dict[str, dict[str, Any]] = {section: {} for section in ("", *_SECTIONS)}
+        for key, value in settings.items():
+            section, _, name = key.rpartition(".")
+            grouped[section][name] = tuple(value) if isinstance(value, list) else value
+        return Config(**grouped[""], **{name: kind(**grouped[name]) for name, kind in _SECTIONS.items()})
+
+
+_SECTIONS: dict[str, Any] = {"encoder": EncoderConfig, "model": ModelConfig, "train": TrainConfig, "read": ReadConfig}
+
+
+def _shipped_configs() -> dict[str, Path]:
+    package = Path(__file__).parent
+    folder = package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
+    return {path.stem: path for path in sorted(folder.glob("*.py"))}
+
+
+def preset(name: str | Path) -> Config:
+    """The config in a Python file, or the shipped one with this bare name."""
+    shipped = _shipped_configs()
+    path = shipped.get(str(name), Path(name))
+    if not path.is_file():
+        raise MednerError(f"{name}: no such config file. The shipped configs are {', '.join(shipped)}.")
+    try:
+        config = runpy.run_path(str(path)).get("config")
+    except Exception as error:
+        lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)]
+        raise MednerError(f"{path}{f':{lines[-1]}' if lines else ''}: {error}") from error
+    if not isinstance(config, Config):
+        raise MednerError(f"{path} must set `config` to a medner_jax.Config, as configs/ours.py does.")
+    return dataclasses.replace(config, name=path.stem)

@@ -1,0 +1,47 @@
+"""A corpus: train, dev and perhaps test."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from medner_jax.documents import Document
+from medner_jax.progress import counted
+
+
+@dataclass(frozen=True)
+class Split:
+    source: str
+    documents: Sequence[Document]
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return tuple(sorted({entity.label for document in self.documents for entity in document.entities}))
+
+    def describe(self) -> str:
+        characters = sum(len(document.text) for document in self.documents)
+        entities = sum(len(document.entities) for document in self.documents)
+        sizes = counted(len(self.documents), "text"), counted(characters, "character"), counted(entities, "entity")
+        return f"{self.source} ({', '.join(sizes)})"
+
+    def fingerprint(self) -> str:
+        """The same for the same texts and spans, wherever and however they are stored."""
+        digest = hashlib.sha256()
+        for document in self.documents:
+            spans = [(entity.start, entity.end, entity.label) for entity in document.entities]
+            digest.update(json.dumps([document.text, spans]).encode())
+        return digest.hexdigest()
+
+
+@dataclass(frozen=True)
+class Corpus:
+    name: str
+    """Short, and never a path."""
+    train: Split
+    dev: Split
+    test: Split | None
+    is_demonstration: bool = False
+
+    @property
+    def splits(self) -> dict[str, Split]:
+        return {"train": self.train, "dev": self.dev} | ({"test": self.test} if self.test else {})

@@ -1,0 +1,122 @@
+"""Finding and reading a corpus's splits."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from medner_jax.config import ReadConfig
+from medner_jax.corpora.corpus import Corpus, Split
+from medner_jax.corpora.demonstration import sample_splits
+from medner_jax.corpora.downloads import PUBLIC_CORPORA, fetch
+from medner_jax.corpora.splitting import divide
+from medner_jax.errors import MednerError
+from medner_jax.formats import read_annotated
+from medner_jax.formats.folders import data_entries
+from medner_jax.formats.huggingface import is_saved_dataset, open_dataset
+from medner_jax.progress import say
+
+UNSPLIT = "all"
+
+_SPLIT_WORDS = {
+    "train": "train",
+    "training": "train",
+    "训练集": "train",
+    "dev": "dev",
+    "val": "dev",
+    "valid": "dev",
+    "validation": "dev",
+    "验证集": "dev",
+    "test": "test",
+    "testing": "test",
+    "测试集": "test",
+}
+_SHARD = re.compile(r"-\d{5}-of-\d{5}")
+
+
+def load_corpus(data: Any, options: ReadConfig) -> Corpus:
+    """One set is split 3:1:1, a missing dev set is a tenth of train, and an unlabelled test set is dropped."""
+    splits = load_splits(data, options)
+    if UNSPLIT in splits:
+        _require_entities(splits[UNSPLIT])
+        splits = dict(zip(("train", "dev", "test"), divide(splits[UNSPLIT], (3, 1, 1)), strict=True))
+    if "train" not in splits:
+        raise MednerError(f"{name_of(data)} has {' and '.join(splits)} data but no train file. Name one file to split it.")
+    _require_entities(splits["train"])
+    if "dev" not in splits:
+        splits["train"], splits["dev"] = divide(splits["train"], (9, 1))
+        _require_entities(splits["train"])
+    if not splits["dev"].labels:
+        say(f"The dev set ({splits['dev'].source}) has no entities, so the last weights will be kept.")
+    if "test" in splits and not splits["test"].labels:
+        say(f"The test set ({splits.pop('test').source}) has no entities, so only dev will be scored.")
+    return Corpus(name_of(data), splits["train"], splits["dev"], splits.get("test"), _is_known(data, "sample"))
+
+
+def load_splits(data: Any, options: ReadConfig) -> dict[str, Split]:
+    """The splits as they are stored, or everything under UNSPLIT."""
+    if not isinstance(data, str | Path):
+        return _python_splits(data, "the data from Python", options)
+    if _is_known(data, "sample"):
+        return sample_splits()
+    if str(data).startswith("hf:") or is_saved_dataset(Path(data)):
+        return _python_splits(open_dataset(str(data)), str(data), options)
+    path = fetch(str(data)) if _is_known(data, *PUBLIC_CORPORA) else Path(data).expanduser()
+    if not path.exists():
+        names = ", ".join(["sample", *PUBLIC_CORPORA])
+        raise MednerError(f"{data}: no such file or folder. --data takes a path, hf:owner/name, or one of: {names}.")
+    sources = (_split_files(path) if path.is_dir() else {}) or {UNSPLIT: [path]}
+    return {
+        name: Split(", ".join(map(str, paths)), [d for path in paths for d in read_annotated(path, options)])
+        for name, paths in sources.items()
+    }
+
+
+def name_of(data: Any) -> str:
+    if not isinstance(data, str | Path):
+        return "data"
+    path = Path(str(data).removeprefix("hf:")).resolve()
+    return (path.stem if path.is_file() else path.name) or "data"
+
+
+def _is_known(data: Any, *names: str) -> bool:
+    """A file or folder of the user's own comes before a known name."""
+    return isinstance(data, str) and data in names and not Path(data).exists()
+
+
+def _python_splits(data: Any, source: str, options: ReadConfig) -> dict[str, Split]:
+    if not isinstance(data, Mapping):
+        return {UNSPLIT: Split(source, read_annotated(data, options, name=source))}
+    splits = {}
+    for key, part in data.items():
+        name = _SPLIT_WORDS.get(str(key).lower())
+        if name is None or name in splits:
+            say(f"{source}: the split {key} is not used.")
+        else:
+            splits[name] = Split(f"{source} [{key}]", read_annotated(part, options, name=f"{source} [{key}]"))
+    if not splits:
+        raise MednerError(f"{source} has no split called train, dev, validation or test.")
+    return splits
+
+
+def _split_files(folder: Path) -> dict[str, list[Path]]:
+    found = defaultdict(list)
+    others = []
+    for entry in data_entries(folder):
+        words = re.findall(r"[a-z]+|[^\x00-\x7f]+", entry.name.lower())
+        names = {_SPLIT_WORDS[word] for word in words if word in _SPLIT_WORDS}
+        (found[names.pop()] if len(names) == 1 else others).append(entry)
+    for name, paths in found.items():
+        if len({_SHARD.sub("", path.name) for path in paths}) > 1:
+            listed = ", ".join(path.name for path in paths[:5])
+            raise MednerError(f"{folder} has more than one {name} file ({listed}). Keep one, or name one file.")
+    if found and others:
+        say(f"{folder}: not named train, dev or test, so not read: {', '.join(entry.name for entry in others[:8])}.")
+    return {name: found[name] for name in ("train", "dev", "test") if name in found}
+
+
+def _require_entities(split: Split) -> None:
+    if not split.labels:
+        problem = "has no entities" if split.documents else "is empty: it has no annotated texts"
+        raise MednerError(f"{split.source} {problem}, so there is nothing to learn. Check --data.")

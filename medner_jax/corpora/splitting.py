@@ -1,0 +1,48 @@
+"""Dividing one set of documents, the same way every time and without leakage."""
+
+import hashlib
+import itertools
+from collections import defaultdict
+from collections.abc import Sequence
+
+from medner_jax.corpora.corpus import Split
+from medner_jax.documents import Document
+from medner_jax.errors import MednerError
+from medner_jax.text import comparable
+
+
+def divide(whole: Split, shares: Sequence[int]) -> list[Split]:
+    """Parts in about these proportions, none empty. The run's seed and the file's order play no part."""
+    groups = _inseparable(whole.documents)
+    if len(groups) < len(shares):
+        raise MednerError(
+            f"{whole.source} has only {len(groups)} different texts or dialogues, too few to hold some out "
+            "for scoring. Add more, or give a folder with train and dev files."
+        )
+    reached = list(itertools.accumulate(map(len, groups)))
+    cuts = [0]
+    for done, share in enumerate(itertools.accumulate(shares[:-1]), start=1):
+        wanted = sum(count * sum(shares) <= share * reached[-1] for count in reached)
+        cuts.append(min(max(wanted, cuts[-1] + 1), len(groups) - (len(shares) - done)))
+    return [
+        Split(
+            f"{share}/{sum(shares)} of {whole.source}",
+            [whole.documents[index] for index in sorted(itertools.chain(*groups[first:after]))],
+        )
+        for share, (first, after) in zip(shares, itertools.pairwise([*cuts, len(groups)]), strict=True)
+    ]
+
+
+def _inseparable(documents: Sequence[Document]) -> list[list[int]]:
+    """A dialogue's turns, and equal texts or equal dialogues, in the order of their hashes.
+
+    Equal turns do not tie dialogues together: 好的 alone would make one group of the corpus.
+    """
+    units = defaultdict(list)
+    for index, document in enumerate(documents):
+        units[index if document.dialogue is None else str(document.dialogue)].append(index)
+    groups = defaultdict(list)
+    for members in units.values():
+        content = "\n".join(comparable(documents[index].text) for index in members)
+        groups[hashlib.sha256(content.encode("utf-8", "surrogatepass")).digest()] += members
+    return [groups[digest] for digest in sorted(groups)]

@@ -1,0 +1,85 @@
+"""The records that run through everything: a text and the entities found in it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
+
+from medner_jax.errors import MednerError
+
+MAX_TEXT_LENGTH = 2_000_000
+
+
+class Span(NamedTuple):
+    """A stretch of tokens, end exclusive, with the index of its type."""
+
+    start: int
+    end: int
+    label: int
+    score: float = 1.0
+
+
+@dataclass(frozen=True, slots=True)
+class Entity:
+    """A labelled mention. Offsets count code points of the untouched text, end exclusive."""
+
+    start: int
+    end: int
+    label: str
+    text: str
+    score: float | None = None
+    source: str | None = None
+    concept: str | None = None
+    status: str | None = None
+    cue: str | None = None
+    subject: str | None = None
+    historical: bool | None = None
+    duration: str | None = None
+    fields: Mapping[str, Any] = field(default_factory=dict, hash=False, repr=False)
+    """Whatever else the file said about this mention."""
+
+    def __repr__(self) -> str:
+        known = ((name, getattr(self, name)) for name in ENTITY_KEYS)
+        return f"Entity({', '.join(f'{name}={value!r}' for name, value in known if value is not None)})"
+
+
+ENTITY_KEYS = tuple(name for name in Entity.__dataclass_fields__ if name != "fields")
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    """An untouched text, its entities in reading order, and the caller's other fields."""
+
+    text: str
+    entities: tuple[Entity, ...] = ()
+    fields: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    dialogue: str | int | None = None
+    speaker: str | int | None = None
+    annotated: bool = field(default=True, repr=False)
+    """False for a text that nobody has labelled, which is not the same as a text without entities."""
+
+    def __post_init__(self) -> None:
+        ordered = tuple(sorted(self.entities, key=lambda entity: (entity.start, entity.end, entity.label)))
+        object.__setattr__(self, "entities", ordered)
+        for entity in ordered:
+            inside = 0 <= entity.start < entity.end <= len(self.text)
+            if not inside or self.text[entity.start : entity.end] != entity.text:
+                raise MednerError(
+                    f"The entity at {entity.start}-{entity.end} is not what the text holds there. "
+                    "Offsets count characters from 0, and the end is exclusive."
+                )
+
+
+Spanlike = TypeVar("Spanlike", Span, Entity)
+
+
+def longest_first(spans: Iterable[Spanlike]) -> list[Spanlike]:
+    """Settles overlaps in favour of the longer span, then the earlier one. Returns reading order."""
+    ranked = sorted(spans, key=lambda span: (span.start - span.end, span.start))
+    taken = bytearray(max((span.end for span in ranked), default=0))
+    kept = []
+    for span in ranked:
+        # Whatever was kept is at least as long, so it can overlap this span only by covering one of its ends.
+        if not (taken[span.start] or taken[span.end - 1]):
+            taken[span.start : span.end] = b"\1" * (span.end - span.start)
+            kept.append(span)
+    return sorted(kept, key=lambda span: span.start)

@@ -1,0 +1,1 @@
+"""From text to arrays: ids, pinyin, tags, windows and packed rows. NumPy only."""

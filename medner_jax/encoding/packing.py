@@ -1,0 +1,95 @@
+"""Several windows to a row, so that few compiled shapes serve all lengths and little is padding."""
+
+import bisect
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Int
+
+from medner_jax.encoding.pinyin import PINYIN_LENGTH
+from medner_jax.encoding.tokens import Tokens
+from medner_jax.encoding.vocabulary import Vocabulary
+from medner_jax.encoding.windows import SPECIAL_TOKENS
+
+SHORTEST_ROW = 32
+
+
+class Piece(NamedTuple):
+    """A window's tokens `start:end`, of which `tagged_start:tagged_end` go to the decoder."""
+
+    tokens: Tokens
+    start: int
+    tagged_start: int
+    tagged_end: int
+    end: int
+
+    @property
+    def size(self) -> int:
+        return self.end - self.start + SPECIAL_TOKENS
+
+
+class Rows(NamedTuple):
+    """What the model reads. Each window of a row has its own segment id, and 0 is outside them all."""
+
+    ids: Int[np.ndarray, "*B T"]
+    pinyin: Int[np.ndarray, "*B T 8"] | None
+    positions: Int[np.ndarray, "*B T"]
+    segments: Int[np.ndarray, "*B T"]
+    """Whole windows: what the encoder sees."""
+    characters: Int[np.ndarray, "*B T"]
+    """Windows without [CLS] and [SEP]: what the head sees."""
+    tagged: Int[np.ndarray, "*B T"]
+    """Windows without their context too: what the decoder sees."""
+
+
+class Layout(NamedTuple):
+    """The row and column at which each window begins."""
+
+    places: list[tuple[int, int]]
+    rows: int
+    length: int
+    """The shortest of the usual row lengths that holds every row."""
+
+
+def lay_out(sizes: Sequence[int], max_length: int, *, spread: int = 1) -> Layout:
+    """Places the longest window first, each in the fullest row that has room.
+
+    The first `spread` windows get a row each: when there are that many rows anyway, they can be shorter.
+    """
+    places = [(0, 0)] * len(sizes)
+    room: list[tuple[int, int]] = []
+    for index in sorted(range(len(sizes)), key=sizes.__getitem__, reverse=True):
+        at = bisect.bisect_left(room, (sizes[index], 0))
+        fits = at < len(room) and len(room) >= spread
+        free, row = room.pop(at) if fits else (max_length, len(room))
+        places[index] = (row, max_length - free)
+        bisect.insort(room, (free - sizes[index], row))
+    fullest = max_length - room[0][0] if room else 1
+    return Layout(places, len(room), min(max(SHORTEST_ROW, 1 << (fullest - 1).bit_length()), max_length))
+
+
+def pack(
+    pieces: Sequence[Piece],
+    places: Sequence[tuple[int, int]],
+    shape: tuple[int, int],
+    vocabulary: Vocabulary,
+    *,
+    with_pinyin: bool,
+) -> Rows:
+    """Rows of this shape, with each piece at its place as `[CLS] tokens [SEP]`."""
+    ids, positions, segments, characters, tagged = np.zeros((5, *shape), np.int32)
+    pinyin = np.zeros((*shape, PINYIN_LENGTH), np.uint8) if with_pinyin else None
+    counting = np.arange(shape[1])
+    for (tokens, start, tagged_start, tagged_end, end), (row, column) in zip(pieces, places, strict=True):
+        first, after = column + 1, column + 1 + end - start
+        segment = column + 1
+        ids[row, column], ids[row, after] = vocabulary.first, vocabulary.last
+        ids[row, first:after] = tokens.ids[start:end]
+        positions[row, column : after + 1] = counting[: after + 1 - column]
+        segments[row, column : after + 1] = segment
+        characters[row, first:after] = segment
+        tagged[row, first + tagged_start - start : first + tagged_end - start] = segment
+        if pinyin is not None and tokens.pinyin is not None:
+            pinyin[row, first:after] = tokens.pinyin[start:end]
+    return Rows(ids, pinyin, positions, segments, characters, tagged)

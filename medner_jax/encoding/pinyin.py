@@ -1,0 +1,41 @@
+"""Readings, spelt in ChineseBERT's alphabet of 32 ids."""
+
+import functools
+import string
+
+import numpy as np
+from jaxtyping import Int
+
+PINYIN_LENGTH = 8
+PINYIN_SYMBOLS = 32
+
+_SYMBOL_IDS = {symbol: index for index, symbol in enumerate("12345" + string.ascii_lowercase, start=1)}
+# The checkpoint was trained with tone 5 on these neutral syllables, and with no tone on any other.
+_NEUTRAL_WITH_TONE = frozenset(
+    """a ba bei bian bo chen da dang de e gu guo hng huai huang huo jia jiang jie jiu ke la le lei li lie lo
+    lou luo ma me men mie na nang ne o ou qu shang shi shui si suo ti tiao tou wa xu ya yo zan zha zhe zi
+    zuo""".split()  # noqa: SIM905
+)
+
+
+def readings(text: str) -> list[str]:
+    """Each character's reading in context, such as "zhong4", or "" where it has none."""
+    import pypinyin  # Slow to import, and only ChineseBERT needs it.
+
+    found = pypinyin.pinyin(text, style=pypinyin.Style.TONE3, errors=lambda unread: [""] * len(unread))
+    return [candidates[0] for candidates in found]
+
+
+def pinyin_ids(text: str) -> Int[np.ndarray, "characters 8"]:
+    """Convert a whole text at once: the reading of 重 or 便 depends on its neighbours."""
+    spelt = b"".join(map(_spell, readings(text)))
+    return np.frombuffer(spelt, np.uint8).reshape(len(text), PINYIN_LENGTH)
+
+
+@functools.cache
+def _spell(reading: str) -> bytes:
+    if reading in _NEUTRAL_WITH_TONE:
+        reading += "5"
+    if len(reading) > PINYIN_LENGTH or not set(reading) <= _SYMBOL_IDS.keys():
+        reading = ""
+    return bytes(_SYMBOL_IDS[symbol] for symbol in reading).ljust(PINYIN_LENGTH, b"\0")

@@ -1,0 +1,52 @@
+"""A text as tokens, and the way between token spans and entities."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Int
+
+from medner_jax.documents import Entity, Span
+from medner_jax.encoding.pinyin import pinyin_ids
+from medner_jax.encoding.vocabulary import Vocabulary
+from medner_jax.text import fold
+
+
+@dataclass(frozen=True, slots=True)
+class Tokens:
+    text: str
+    characters: str
+    """The character behind each token."""
+    offsets: Int[np.ndarray, " tokens"]
+    ids: Int[np.ndarray, " tokens"]
+    pinyin: Int[np.ndarray, "tokens 8"] | None
+
+    def spans(self, entities: Iterable[Entity], label_ids: Mapping[str, int]) -> list[Span]:
+        """Where entities lie among the tokens. One that is all whitespace or invisible lies nowhere."""
+        spans = []
+        for entity in entities:
+            start, end = self._trim(*np.searchsorted(self.offsets, (entity.start, entity.end)).tolist())
+            if start < end:
+                spans.append(Span(start, end, label_ids[entity.label]))
+        return spans
+
+    def entities(self, spans: Iterable[Span], labels: Sequence[str]) -> tuple[Entity, ...]:
+        """The mentions that scored spans cover, with offsets into the untouched text."""
+        entities = []
+        for span in spans:
+            first, after = self._trim(span.start, span.end)
+            if first < after:
+                start, end = self.offsets.item(first), self.offsets.item(after - 1) + 1
+                entities.append(Entity(start, end, labels[span.label], self.text[start:end], span.score))
+        return tuple(entities)
+
+    def _trim(self, start: int, end: int) -> tuple[int, int]:
+        if start == end:
+            return start, end
+        return start + self.characters[start].isspace(), end - self.characters[end - 1].isspace()
+
+
+def tokenize(text: str, vocabulary: Vocabulary, *, with_pinyin: bool) -> Tokens:
+    ids, offsets = vocabulary.encode(text)
+    characters = text if len(ids) == len(text) else "".join([text[offset] for offset in offsets.tolist()])
+    return Tokens(text, characters, offsets, ids, pinyin_ids(fold(characters)) if with_pinyin else None)

@@ -1,0 +1,93 @@
+"""Reading a long text in overlapping windows, and joining what was found in them."""
+
+import itertools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from medner_jax.documents import Span
+from medner_jax.text import CLAUSE_ENDS, SENTENCE_ENDS
+
+SPECIAL_TOKENS = 2
+
+
+class Window(NamedTuple):
+    """Tokens `start:end` are encoded. The cores of a text's windows tile it; the rest is context."""
+
+    start: int
+    core_start: int
+    core_end: int
+    end: int
+
+
+def split_windows(characters: str, max_length: int, *, keep_whole: Sequence[Span] = ()) -> list[Window]:
+    """Cuts at a sentence's end if it can, else at a clause's, else anywhere, but not within `keep_whole`.
+
+    Only a span that is longer than a window's core is cut all the same.
+    """
+    length, capacity, margin = len(characters), max_length - SPECIAL_TOKENS, max_length // 16
+    if length <= capacity:
+        return [Window(0, 0, length, length)] if length else []
+    span_start = {cut: span.start for span in keep_whole for cut in range(span.start + 1, span.end)}
+    cuts = [0]
+    while (start := max(cuts[-1] - margin, 0)) + capacity < length:
+        cut = _best_cut(characters, cuts[-1] + capacity // 3, start + capacity - margin)
+        moved = span_start.get(cut, cut)
+        cuts.append(moved if moved > cuts[-1] else _first_free(cut, start + capacity - margin, span_start))
+    return [
+        Window(max(first - margin, 0), first, after, min(after + margin, length))
+        for first, after in itertools.pairwise([*cuts, length])
+    ]
+
+
+def _best_cut(characters: str, earliest: int, latest: int) -> int:
+    for marks in (SENTENCE_ENDS, CLAUSE_ENDS):
+        if cut := 1 + max(characters.rfind(mark, earliest, latest) for mark in marks):
+            return cut
+    return latest
+
+
+def _first_free(earliest: int, latest: int, span_start: dict[int, int]) -> int:
+    return next((cut for cut in range(earliest, latest) if cut not in span_start), latest)
+
+
+def join_windows(windows: Sequence[Window], found: Sequence[Sequence[Span]]) -> list[Span]:
+    """One list of spans for the text, given each window's, all counted from the start of the text.
+
+    A window speaks for the spans that touch its core. Two windows may therefore both report a span that
+    crosses their cut: the one that saw it whole is believed, and two clipped views are joined.
+    """
+    if len(windows) == 1:
+        return list(found[0])
+    joined: list[Span] = []
+    open_spans: list[Span] = []
+    for index, (window, spans) in enumerate(zip(windows, found, strict=True)):
+        own = [span for span in spans if span.start < window.core_end and span.end > window.core_start]
+        if index:
+            open_spans, own = _settle_cut(open_spans, windows[index - 1].end, own, window.start)
+        # What reaches past this core can still meet the next window's spans.
+        joined += [span for span in open_spans if span.end <= window.core_end]
+        open_spans = [span for span in open_spans if span.end > window.core_end] + own
+    return sorted(joined + open_spans)
+
+
+def _settle_cut(
+    left: list[Span], left_edge: int, right: list[Span], right_edge: int
+) -> tuple[list[Span], list[Span]]:
+    near = itertools.product(
+        [span for span in left if span.end > right_edge], [span for span in right if span.start < left_edge]
+    )
+    clashes = [(a, b) for a, b in near if a.start < b.end and b.start < a.end]
+    # Agreement first, so that a nested decoder's spans pair up with their own twins.
+    clashes.sort(key=lambda pair: (pair[0][:3] != pair[1][:3], pair[0].label != pair[1].label))
+    for a, b in clashes:
+        if a not in left or b not in right:
+            continue
+        a_clipped, b_clipped = a.end == left_edge, b.start == right_edge
+        if a_clipped and b_clipped and a.label == b.label:
+            left.remove(a)
+            right[right.index(b)] = Span(min(a.start, b.start), max(a.end, b.end), a.label, min(a.score, b.score))
+        elif (not a_clipped, a.score) >= (not b_clipped, b.score):
+            right.remove(b)
+        else:
+            left.remove(a)
+    return left, right

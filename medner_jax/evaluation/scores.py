@@ -1,0 +1,46 @@
+"""Strict scores: an entity counts only if its start, end and type are all right."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from medner_jax.documents import Document
+
+Key = tuple[int, int, str]
+
+
+class Counts(NamedTuple):
+    correct: int
+    predicted: int
+    gold: int
+
+    def scores(self) -> dict[str, float]:
+        """As fractions, and 0 where there is nothing to divide by."""
+        return {
+            "precision": self.correct / max(self.predicted, 1),
+            "recall": self.correct / max(self.gold, 1),
+            "f1": 2 * self.correct / max(self.predicted + self.gold, 1),
+        }
+
+
+def keys(document: Document) -> set[Key]:
+    return {(entity.start, entity.end, entity.label) for entity in document.entities}
+
+
+def count_by_type(gold: Iterable[Document], predicted: Iterable[Document]) -> dict[str, Counts]:
+    tallies: Sequence[Counter[str]] = (Counter(), Counter(), Counter())
+    for expected, found in zip(map(keys, gold), map(keys, predicted), strict=True):
+        for tally, spans in zip(tallies, (expected & found, found, expected), strict=True):
+            tally.update(label for _, _, label in spans)
+    return {label: Counts(*(tally[label] for tally in tallies)) for label in sorted(tallies[1] | tallies[2])}
+
+
+def pooled(counts: Iterable[Sequence[int]]) -> Counts:
+    return Counts(*map(sum, zip((0, 0, 0), *counts, strict=True)))
+
+
+def summarise(by_type: dict[str, Counts]) -> dict[str, Any]:
+    """Micro-averaged scores, and each type's. `support` is the number of gold entities."""
+    total = pooled(by_type.values())
+    per_type = {label: {**counts.scores(), "support": counts.gold} for label, counts in by_type.items()}
+    return {**total.scores(), "support": total.gold, "per_type": per_type}

@@ -1,0 +1,74 @@
+"""What every reader shares: the caller's options, and an account of the records that could not be read."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
+
+from medner_jax.config import ReadConfig
+from medner_jax.documents import MAX_TEXT_LENGTH
+from medner_jax.errors import MednerError
+from medner_jax.progress import counted, say
+
+Raw = TypeVar("Raw")
+Result = TypeVar("Result")
+
+
+class BadRecord(Exception):
+    """One record cannot be read as it stands. `cause` and `remedy` are sentences with no patient's text."""
+
+    def __init__(self, cause: str, remedy: str = "", *, place: str | None = None) -> None:
+        self.cause, self.remedy, self.place = cause, remedy, place
+
+
+class Reading:
+    """One pass over one source. Unless `streaming`, bad records are all counted before any is refused."""
+
+    def __init__(self, source: object, options: ReadConfig, *, streaming: bool = False) -> None:
+        self.source, self.options, self._streaming = str(source), options, streaming
+        self._notes: Counter[str] = Counter()
+        self._first_bad: tuple[str, BadRecord] | None = None
+        self._bad = 0
+
+    def each(self, records: Iterable[tuple[str, Raw]], convert: Callable[[Raw], Result]) -> Iterator[tuple[str, Result]]:
+        """Converts records that come with their places, and sets aside those that raise BadRecord."""
+        for place, record in records:
+            try:
+                yield place, convert(record)
+            except BadRecord as problem:
+                self.reject(place, problem)
+
+    def reject(self, place: str, problem: BadRecord) -> None:
+        place = f"{self.source}, {problem.place or place}"
+        self._bad += 1
+        self._first_bad = self._first_bad or (place, problem)
+        if self.options.skip_bad:
+            say(f"Left out {place}: {problem.cause}")
+        elif self._streaming:
+            self.finish()
+
+    def note(self, what: str, count: int = 1) -> None:
+        """Counts something that the user should hear of once."""
+        self._notes[what] += count
+
+    def error(self, message: str, place: str = "") -> MednerError:
+        """For a fault of the whole file, which no skipping can mend."""
+        return MednerError(f"{self.source}{', ' if place else ''}{place}: {message}")
+
+    def finish(self) -> None:
+        if self._first_bad and not self.options.skip_bad:
+            place, problem = self._first_bad
+            total = "" if self._streaming else f"In all, {counted(self._bad, 'record')} cannot be read."
+            remedy = problem.remedy or "Correct the file."
+            way_on = "Or pass --skip-bad to go on without such records and list them."
+            raise MednerError(" ".join(filter(None, (f"{place}: {problem.cause}", total, remedy, way_on))))
+        self.note("unreadable records left out", self._bad)
+        for what, count in (+self._notes).items():
+            say(f"{self.source}: {what}: {count:,}.")
+
+
+def checked_text(text: object) -> str:
+    if not isinstance(text, str):
+        raise BadRecord("The text is missing, or is not a string.")
+    if len(text) > MAX_TEXT_LENGTH:
+        raise BadRecord(f"The text is longer than the limit of {MAX_TEXT_LENGTH:,} characters.", "Split it.")
+    return text

@@ -1,0 +1,103 @@
+"""The encoder: BERT, with ChineseBERT's embeddings when the checkpoint has them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from flax import linen as nn
+from jaxtyping import Array, Float, Int
+
+from medner_jax.encoding.packing import Rows
+from medner_jax.nn.attention import SelfAttention
+from medner_jax.nn.chinesebert import FusionEmbedding
+from medner_jax.nn.dropout import dropout
+from medner_jax.nn.products import Dense
+
+
+def _gelu(x: Array) -> Array:
+    """BERT was trained with the exact form, not JAX's default."""
+    return 0.5 * x * (1 + jax.lax.erf(x * 0.5**0.5))
+
+
+ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
+    "gelu": _gelu,
+    "gelu_new": jax.nn.gelu,
+    "gelu_pytorch_tanh": jax.nn.gelu,
+    "relu": jax.nn.relu,
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Architecture:
+    """An encoder's sizes, under the names of its `config.json`. The defaults are BERT-base's."""
+
+    vocab_size: int
+    hidden_size: int = 768
+    num_hidden_layers: int = 12
+    num_attention_heads: int = 12
+    intermediate_size: int = 3072
+    max_position_embeddings: int = 512
+    type_vocab_size: int = 2
+    hidden_act: str = "gelu"
+    layer_norm_eps: float = 1e-12
+    is_chinesebert: bool = False
+
+
+def _layer_norm(architecture: Architecture, name: str) -> nn.LayerNorm:
+    return nn.LayerNorm(architecture.layer_norm_eps, use_fast_variance=False, name=name)
+
+
+class Embeddings(nn.Module):
+    architecture: Architecture
+    dtype: Any
+
+    @nn.compact
+    def __call__(self, rows: Rows) -> Float[Array, "B T D"]:
+        sizes = self.architecture
+        table = partial(nn.Embed, features=sizes.hidden_size, embedding_init=nn.initializers.normal(0.02))
+        ids = jnp.asarray(rows.ids)
+        x = table(sizes.vocab_size, name="word")(ids)
+        if sizes.is_chinesebert:
+            x = FusionEmbedding(sizes.vocab_size, self.dtype, name="fusion")(x, ids, jnp.asarray(rows.pinyin))
+        x += table(sizes.max_position_embeddings, name="position")(jnp.asarray(rows.positions))
+        x += table(sizes.type_vocab_size, name="token_type").embedding[None, :1]
+        return _layer_norm(sizes, "norm")(x)
+
+
+class Layer(nn.Module):
+    architecture: Architecture
+    dtype: Any
+    dropout: float
+    attention_dropout: float
+
+    @nn.compact
+    def __call__(self, x: Float[Array, "B T D"], segments: Int[Array, "B T"]) -> Float[Array, "B T D"]:
+        sizes = self.architecture
+        attended = SelfAttention(
+            sizes.num_attention_heads, self.dtype, dropout=self.attention_dropout, name="attention"
+        )(x, segments)
+        x = _layer_norm(sizes, "attention_norm")(x + dropout(self, attended, self.dropout))
+        wide = ACTIVATIONS[sizes.hidden_act](Dense(sizes.intermediate_size, self.dtype, name="widen")(x))
+        narrow = Dense(sizes.hidden_size, self.dtype, name="narrow")(wide)
+        return _layer_norm(sizes, "output_norm")(x + dropout(self, narrow, self.dropout))
+
+
+class Bert(nn.Module):
+    architecture: Architecture
+    dtype: Any = jnp.float32
+    dropout: float = 0.0
+    attention_dropout: float = 0.0
+    remat: bool = False
+
+    @nn.compact
+    def __call__(self, rows: Rows) -> Float[Array, "B T D"]:
+        x = dropout(self, Embeddings(self.architecture, self.dtype, name="embeddings")(rows), self.dropout)
+        layer = nn.remat(Layer) if self.remat else Layer
+        for index in range(self.architecture.num_hidden_layers):
+            x = layer(self.architecture, self.dtype, self.dropout, self.attention_dropout, name=f"layer_{index}")(
+                x, jnp.asarray(rows.segments)
+            )
+        return x

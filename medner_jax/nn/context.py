@@ -1,0 +1,55 @@
+"""The main paper's two views of a sentence: local (convolutions) and global (a gate on the BiLSTM)."""
+
+from typing import Any, Literal
+
+import jax
+import jax.numpy as jnp
+from flax import linen as nn
+from jaxtyping import Array, Float, Int
+
+from medner_jax.nn.products import Dense
+from medner_jax.nn.segments import is_first, is_last, latest, shifted, soonest
+
+
+class Convolution(nn.Module):
+    """A same-length convolution that sees zeros beyond its window, as one matrix product."""
+
+    features: int
+    width: int
+    dtype: Any
+
+    @nn.compact
+    def __call__(self, x: Float[Array, "B T D"], segments: Int[Array, "B T"]) -> Float[Array, "B T F"]:
+        reach = self.width // 2
+        taps = [
+            jnp.where((shifted(segments, by) == segments)[..., None], shifted(x, by), 0)
+            for by in range(reach, -reach - 1, -1)
+        ]
+        return Dense(self.features, self.dtype, name="taps")(jnp.concatenate(taps, axis=-1))
+
+
+class GlobalGate(nn.Module):
+    """Weighs each BiLSTM state against the sentence vector: both directions' final states.
+
+    "concat" is what the main paper prints. "sum" is the code of Xu et al. (2023), which also puts the
+    backward state first.
+    """
+
+    combine: Literal["concat", "sum"]
+    dtype: Any
+
+    @nn.compact
+    def __call__(self, states: Float[Array, "B T D"], segments: Int[Array, "B T"]) -> Float[Array, "B T _"]:
+        forward, backward = jnp.split(states, 2, axis=-1)
+        finals = [
+            jnp.take_along_axis(forward, soonest(is_last(segments))[..., None], axis=1),
+            jnp.take_along_axis(backward, latest(is_first(segments))[..., None], axis=1),
+        ]
+        sentence = jnp.concatenate(finals if self.combine == "concat" else finals[::-1], axis=-1)
+        both = jnp.concatenate([sentence, states], axis=-1)
+        sentence_gate = jax.nn.sigmoid(Dense(states.shape[-1], self.dtype, name="sentence")(both))
+        state_gate = jax.nn.sigmoid(Dense(states.shape[-1], self.dtype, name="state")(both))
+        self.sow("intermediates", "gates", (sentence_gate, state_gate))
+        if self.combine == "sum":
+            return sentence_gate * sentence + state_gate * states
+        return jnp.concatenate([sentence_gate * sentence, state_gate * states], axis=-1)

@@ -1,0 +1,44 @@
+"""DeepFM (Guo et al., 2017) as a tag scorer: a linear term, pairwise interactions and a deep network.
+
+The paper's factorisation machine gives one number, which would cancel in the CRF, so each tag has its own.
+"""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from flax import linen as nn
+from jaxtyping import Array, Float
+
+from medner_jax.nn.dropout import dropout
+from medner_jax.nn.products import Dense, matmul
+
+
+def pairwise(x: Float[Array, "*lead N"], factors: Float[Array, "N K F"]) -> Float[Array, "*lead K"]:
+    """The sum over i < j of <factors[i], factors[j]> x[i] x[j], in time linear in N.
+
+    Always in float32, since it is the difference of two sums of like size.
+    """
+    features, tags, _ = factors.shape
+    summed = matmul(x, factors.reshape(features, -1), jnp.float32).reshape(*x.shape[:-1], tags, -1)
+    return 0.5 * ((summed**2).sum(-1) - matmul(x**2, (factors**2).sum(-1), jnp.float32))
+
+
+class DeepFM(nn.Module):
+    tags: int
+    factors: int
+    deep_widths: tuple[int, ...]
+    dtype: Any
+    dropout: float = 0.0
+
+    @nn.compact
+    def __call__(self, x: Float[Array, "B T N"]) -> Float[Array, "B T K"]:
+        linear = Dense(self.tags, self.dtype, kernel_init=nn.initializers.normal(0.02), name="linear")(x)
+        factors = self.param("factors", nn.initializers.normal(0.1), (x.shape[-1], self.tags, self.factors))
+        # Without this the pairwise term grows with the width, and swamps the others.
+        unit = x * jax.lax.rsqrt((x**2).sum(-1, keepdims=True) + 1e-6)
+        deep = x
+        for index, width in enumerate(self.deep_widths):
+            deep = dropout(self, jax.nn.relu(Dense(width, self.dtype, name=f"deep_{index}")(deep)), self.dropout)
+        deep = jax.nn.relu(Dense(self.tags, self.dtype, name="deep_output")(deep))  # As the paper has it.
+        return linear + pairwise(unit, factors) + deep

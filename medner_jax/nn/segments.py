@@ -1,0 +1,29 @@
+"""Where windows begin and end in packed rows. Segment 0 is outside every window."""
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Int, Shaped
+
+
+def shifted(x: Shaped[Array, "B T ..."], by: int) -> Shaped[Array, "B T ..."]:
+    """`result[:, t] == x[:, t - by]`, and zero where there is no such token."""
+    padding = [(0, 0, 0), (by, -by, 0), *[(0, 0, 0)] * (x.ndim - 2)]
+    return jax.lax.pad(x, jnp.zeros((), x.dtype), padding)
+
+
+def is_first(segments: Int[Array, "B T"]) -> Bool[Array, "B T"]:
+    return (segments != 0) & (segments != shifted(segments, 1))
+
+
+def is_last(segments: Int[Array, "B T"]) -> Bool[Array, "B T"]:
+    return (segments != 0) & (segments != shifted(segments, -1))
+
+
+def latest(marked: Bool[Array, "B T"]) -> Int[Array, "B T"]:
+    """For each token, the nearest marked position at or before it."""
+    return jax.lax.cummax(jnp.where(marked, jnp.arange(marked.shape[1])[None], 0), axis=1)
+
+
+def soonest(marked: Bool[Array, "B T"]) -> Int[Array, "B T"]:
+    """For each token, the nearest marked position at or after it."""
+    return marked.shape[1] - 1 - latest(marked[:, ::-1])[:, ::-1]

@@ -1,0 +1,103 @@
+"""The one model: encoder → context branches → fusion → decoder, each chosen by config."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import linen as nn
+from jaxtyping import Array, Float, Int
+
+from medner_jax.config import Config, ModelConfig
+from medner_jax.encoding.packing import Rows
+from medner_jax.encoding.pinyin import PINYIN_LENGTH
+from medner_jax.nn.attention import SelfAttention
+from medner_jax.nn.bert import Architecture, Bert
+from medner_jax.nn.context import Convolution, GlobalGate
+from medner_jax.nn.decoders import ScoredSpans, make_decoder
+from medner_jax.nn.deepfm import DeepFM
+from medner_jax.nn.dropout import dropout
+from medner_jax.nn.lstm import BiLSTM
+from medner_jax.nn.products import Dense
+
+Params = dict[str, Any]
+
+
+class Head(nn.Module):
+    """From the encoder's states to the decoder's scores."""
+
+    config: ModelConfig
+    attention_heads: int
+    outputs: int
+    dtype: Any
+
+    @nn.compact
+    def __call__(self, encoded: Float[Array, "B T D"], segments: Int[Array, "B T"]) -> Float[Array, "B T K"]:
+        config = self.config
+        x = dropout(self, encoded, config.dropout)
+        branches = [self._local(x, segments)] if config.convolutions else []
+        branches += [self._global(x, segments)] if config.bilstm else []
+        if branches:
+            x = dropout(self, jnp.concatenate(branches, axis=-1), config.dropout)
+        if config.deepfm:
+            return DeepFM(self.outputs, config.factors, config.deep_widths, self.dtype, config.dropout, name="deepfm")(x)
+        return Dense(self.outputs, self.dtype, name="dense")(x)
+
+    def _local(self, x: Float[Array, "B T D"], segments: Int[Array, "B T"]) -> Float[Array, "B T D"]:
+        for index in range(self.config.convolutions):
+            convolution = Convolution(x.shape[-1], self.config.kernel_width, self.dtype, name=f"conv_{index}")
+            x = jax.nn.relu(convolution(x, segments))
+        if not self.config.attention:
+            return x
+        attended = SelfAttention(self.attention_heads, self.dtype, use_bias=False, name="attention")(x, segments)
+        return x + attended if self.config.attention_residual else attended
+
+    def _global(self, x: Float[Array, "B T D"], segments: Int[Array, "B T"]) -> Float[Array, "B T _"]:
+        states = BiLSTM(self.config.lstm_units or x.shape[-1] // 2, self.dtype, name="bilstm")(x, segments)
+        if self.config.gate == "none":
+            return states
+        return GlobalGate(self.config.gate, self.dtype, name="gate")(states, segments)
+
+
+class Tagger(nn.Module):
+    """Calling it gives scored spans; its `loss` method trains it. Dropout needs a "dropout" key."""
+
+    config: Config
+    architecture: Architecture
+    types: int
+    dtype: Any = jnp.float32
+
+    def setup(self) -> None:
+        config = self.config
+        self.encoder = Bert(
+            self.architecture, self.dtype, config.encoder.dropout, config.encoder.attention_dropout, config.train.remat
+        )
+        self.decoder = make_decoder(config.model.decoder, self.types)
+        self.head = Head(config.model, self.architecture.num_attention_heads, self.decoder.scores_per_token, self.dtype)
+
+    def __call__(self, rows: Rows) -> ScoredSpans:
+        return self.decoder.decode(self.emissions(rows), jnp.asarray(rows.tagged))
+
+    def loss(self, rows: Rows, targets: Int[Array, "B T"]) -> Float[Array, ""]:
+        """Summed over windows; the caller divides by their number on all devices."""
+        return self.decoder.loss(self.emissions(rows), jnp.asarray(rows.tagged), targets)
+
+    def emissions(self, rows: Rows) -> Float[Array, "B T K"]:
+        return self.head(self.encoder(rows), jnp.asarray(rows.characters))
+
+    @nn.nowrap
+    def initial_params(self, key: Array, *, without: tuple[str, ...] = ()) -> Params:
+        """Random parameters. The parts named in `without` cost nothing, since they are never computed."""
+
+        def initialise(key: Array) -> Params:
+            params = self.init(key, blank_rows(self.architecture))["params"]
+            return {part: values for part, values in params.items() if part not in without}
+
+        return jax.jit(initialise)(key)
+
+
+def blank_rows(architecture: Architecture, shape: tuple[int, ...] = (1, 8)) -> Rows:
+    """Rows of padding, for working out shapes."""
+    zeros = np.zeros(shape, np.int32)
+    pinyin = np.zeros((*shape, PINYIN_LENGTH), np.uint8) if architecture.is_chinesebert else None
+    return Rows(zeros, pinyin, zeros, zeros, zeros, zeros)

@@ -1,0 +1,34 @@
+"""Notes and progress bars, on standard error. Nothing here may be given a patient's text."""
+
+import sys
+from typing import Any
+
+from tqdm import tqdm
+
+_silent = False
+
+
+def silence() -> None:
+    """For all hosts but the first, so that a run has one log."""
+    global _silent
+    _silent = True
+
+
+def say(message: str) -> None:
+    if not _silent:
+        tqdm.write(message, file=sys.stderr)
+
+
+def progress_bar(**options: Any) -> tqdm:
+    """A bar that redraws itself for a person, and seldom for a log file."""
+    watched = sys.stderr.isatty() or "ipykernel" in sys.modules
+    interval = 0.2 if watched else 30
+    return tqdm(
+        file=sys.stderr, disable=_silent, mininterval=interval, maxinterval=60, dynamic_ncols=True, **options
+    )
+
+
+def counted(number: int, noun: str) -> str:
+    """`counted(2, "entity")` is "2 entities"."""
+    plural = f"{noun[:-1]}ies" if noun.endswith("y") else f"{noun}s"
+    return f"{number:,} {noun if number == 1 else plural}"

@@ -1,0 +1,1 @@
+"""Showing results: highlighted text for terminal, notebook and page; tables; curves."""

@@ -1,0 +1,88 @@
+"""Folding characters for lookup, and where sentences end. The user's text itself is never changed."""
+
+import functools
+import unicodedata
+from importlib.metadata import version
+
+import opencc
+
+SENTENCE_ENDS = "。！？!?；;…\n"
+CLAUSE_ENDS = "，,、：: "
+
+_FOLDING_RULES = 1
+
+# Unicode's Equivalent_Unified_Ideograph, for the supplementary radicals that pass for whole characters
+# (text copied from a PDF is full of them). NFKC knows only the Kangxi radicals.
+_RADICALS = dict(
+    zip(
+        "⺁⺄⺊⺌⺍⺎⺒⺓⺜⺝⺟⺠⺩⺫⺬⺶⺼⻁⻄⻅⻆⻉⻋⻑⻓⻔⻗⻘⻙⻚⻛⻜⻝⻢⻣⻤⻥⻦⻧⻨⻩⻪⻫⻬⻭⻮⻯⻰⻱⻲⻳",
+        "厂乙卜小小兀巳幺日月母民王目示羊肉虎西见角贝车長长门雨青韦页风飞食马骨鬼鱼鸟卤麦黄黾斉齐歯齿竜龙龜亀龟",
+        strict=True,
+    )
+)
+_NFKC_NAMES = (
+    "FULLWIDTH LATIN",
+    "FULLWIDTH DIGIT",
+    "KANGXI RADICAL",
+    "CJK COMPATIBILITY IDEOGRAPH",
+)
+_INVISIBLE_NAMES = ("VARIATION SELECTOR", "COMBINING GRAPHEME JOINER", "HANGUL FILLER")
+
+
+def folding_version() -> str:
+    """Identifies the folding, so that a model can say which one it was trained with."""
+    return f"{_FOLDING_RULES}+opencc{version('opencc')}"
+
+
+@functools.cache
+def _simplifier() -> opencc.OpenCC:
+    return opencc.OpenCC("t2s")
+
+
+def fold_character(character: str) -> str:
+    """One character for one: lower case, half-width letters and digits, whole characters, simplified script."""
+    if character.isspace():
+        return " "
+    character = _RADICALS.get(character, character)
+    if unicodedata.name(character, "").startswith(_NFKC_NAMES):
+        character = unicodedata.normalize("NFKC", character)
+    if unicodedata.category(character) == "Lo":
+        # One at a time: given more, opencc converts phrases and may change the length.
+        character = _simplifier().convert(character)
+    return character.lower()[0]
+
+
+def is_invisible(character: str) -> bool:
+    """Whether a reader sees nothing here: zero-width marks, controls, variation selectors."""
+    if character.isspace():
+        return False
+    category = unicodedata.category(character)
+    return category in ("Cc", "Cf") or unicodedata.name(character, "").startswith(_INVISIBLE_NAMES)
+
+
+class _FoldingTable(dict[int, str]):
+    def __missing__(self, code: int) -> str:
+        self[code] = fold_character(chr(code))
+        return self[code]
+
+
+_FOLDED = _FoldingTable()
+
+
+def fold(text: str) -> str:
+    """The text as it is looked up. It has the same length, so offsets carry over."""
+    return text.translate(_FOLDED)
+
+
+class _ComparingTable(dict[int, str]):
+    def __missing__(self, code: int) -> str:
+        self[code] = "" if is_invisible(chr(code)) else _FOLDED[code].strip()
+        return self[code]
+
+
+_COMPARABLE = _ComparingTable()
+
+
+def comparable(text: str) -> str:
+    """Equal for texts that differ only in script, case, width, spacing or invisible characters."""
+    return text.translate(_COMPARABLE)

@@ -1,0 +1,111 @@
+"""The run folder: whose it is, and whether a command may go on in it."""
+
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from medner_jax.config import Config
+from medner_jax.errors import MednerError
+from medner_jax.files import read_json, remove, write_json
+from medner_jax.hub import MANIFEST
+from medner_jax.weights.export import require_known_format
+
+FORMAT_VERSION = 1
+
+# These say where and how a run is computed, not what. The data is compared by content.
+_FREE_TO_CHANGE = (
+    "name",
+    "data",
+    "out",
+    "test",
+    "device",
+    "encoder.stand_in",
+    "train.accumulation",
+    "train.remat",
+    "train.checkpoint_seconds",
+)
+_MADE_FIRST = {".lock", ".gitignore", ".DS_Store", "checkpoints"}
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.checkpoints, self.model, self.results = path / "checkpoints", path / "model", path / "results.json"
+        self._record = path / "config.json"
+        self._lock = FileLock(path / ".lock", blocking=False)
+        self._made = False
+
+    @property
+    def is_trained(self) -> bool:
+        return (self.model / MANIFEST).is_file()
+
+    def claim(self, config: Config, fingerprints: dict[str, str]) -> str | None:
+        """Locks the folder for this run. Returns the encoder that the run began with, if it has begun."""
+        self._require_ours()
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            self._lock.acquire()
+        except Timeout:
+            raise MednerError(f"Another process is training in {self.path}. Wait for it, or choose another --out.") from None
+        if not (self._record.exists() and self._has_progress()):
+            return None
+        record = read_json(self._record)
+        require_known_format(record, FORMAT_VERSION, self.path)
+        if differences := _differences(record, config, fingerprints):
+            raise MednerError(
+                f"{self.path} holds a run made with {'; '.join(differences)}. "
+                "Choose another --out, or delete that folder."
+            )
+        for leftover in self.path.glob(".*.tmp"):
+            remove(leftover)
+        return record["encoder"]
+
+    def begin(self, config: Config, fingerprints: dict[str, str], encoder: str) -> None:
+        (self.path / ".gitignore").write_text("*\n", encoding="utf-8")
+        self.checkpoints.mkdir(exist_ok=True)
+        record = {"format_version": FORMAT_VERSION, "encoder": encoder, "data_sha256": fingerprints}
+        write_json(self._record, record | {"config": config.settings()})
+
+    def release(self) -> None:
+        self._lock.release()
+        # A run that was refused before it began leaves nothing behind.
+        if self.path.is_dir() and {entry.name for entry in self.path.iterdir()} <= {".lock"} and self._made:
+            remove(self.path)
+
+    def drop_checkpoints(self) -> None:
+        """They are several times the model's size, and a finished run has no use for them."""
+        for entry in self.checkpoints.glob("*"):
+            remove(entry)
+
+    def _require_ours(self) -> None:
+        self._made = not self.path.exists()
+        if self._made:
+            return
+        if self.path.is_dir():
+            if self._record.is_file() and "data_sha256" in read_json(self._record):
+                return
+            names = {entry.name for entry in self.path.iterdir() if not entry.name.endswith(".tmp")}
+            if names <= _MADE_FIRST and not any(self.checkpoints.glob("*")) and self._ignores_all():
+                return
+        raise MednerError(f"{self.path} exists and is not a run folder. Choose a new or empty --out.")
+
+    def _ignores_all(self) -> bool:
+        ignore = self.path / ".gitignore"
+        return not ignore.exists() or ignore.read_bytes().strip() in (b"", b"*")
+
+    def _has_progress(self) -> bool:
+        metrics = self.path / "metrics.jsonl"
+        return self.is_trained or any(self.checkpoints.glob("*")) or (metrics.exists() and metrics.stat().st_size > 0)
+
+
+def _differences(record: dict[str, Any], config: Config, fingerprints: dict[str, str]) -> list[str]:
+    before = Config.from_settings(record["config"]).settings()
+    now = config.settings()
+    if now["encoder.stand_in"] is None and not now["init"]:
+        before["encoder.name"] = record["encoder"]  # A named encoder must be the one that was really used.
+    changed = [key for key in now if now[key] != before[key] and key not in _FREE_TO_CHANGE and not key.startswith("read.")]
+    splits = [name for name in ("train", "dev") if fingerprints[name] != record["data_sha256"][name]]
+    if record["data_sha256"].get("test") not in (None, fingerprints.get("test")):
+        splits.append("test")
+    return [f"{key} = {before[key]} (now {now[key]})" for key in changed] + [f"other {name} data" for name in splits]

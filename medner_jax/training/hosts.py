@@ -1,0 +1,83 @@
+"""Several hosts. The first alone reads the Hub and touches the run folder, and tells the others what it found."""
+
+import json
+import os
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jax
+import numpy as np
+from jax.experimental import multihost_utils
+
+from medner_jax.errors import MednerError
+from medner_jax.progress import silence
+
+Value = TypeVar("Value")
+
+
+def join(coordinator: str | None = None, processes: int | None = None, process_id: int | None = None) -> None:
+    """Joins the other hosts, if there are any: as the arguments say, under Slurm, or on a TPU pod."""
+    given = [value is not None for value in (coordinator, processes, process_id)]
+    if any(given) and not all(given):
+        raise MednerError("--coordinator, --processes and --process-id go together. Give all three.")
+    if processes is not None and process_id not in range(processes):
+        raise MednerError(f"--process-id must be from 0 to {processes - 1}.")
+    if not jax.distributed.is_initialized():
+        if all(given):
+            jax.distributed.initialize(coordinator, processes, process_id, cluster_detection_method="deactivate")
+        elif (found := cluster_arguments(os.environ)) is not None:
+            jax.distributed.initialize(**found)
+    if jax.distributed.is_initialized() and not is_leader():
+        silence()
+
+
+def cluster_arguments(environment: Any) -> dict[str, Any] | None:
+    """What `jax.distributed.initialize` needs beyond what it finds out itself, or None for a lone process."""
+    # Not SLURM_NTASKS: a batch script has that too, though without srun only one process is running.
+    if int(environment.get("SLURM_STEP_NUM_TASKS", 1)) > 1:
+        visible = [card for card in environment.get("CUDA_VISIBLE_DEVICES", "").split(",") if card]
+        alone_on_node = environment["SLURM_STEP_NUM_TASKS"] == environment.get("SLURM_STEP_NUM_NODES")
+        # JAX would take the one card numbered SLURM_LOCALID, which is right only if the node's tasks share them.
+        if visible and (alone_on_node or len(visible) == 1):
+            return {"local_device_ids": list(range(len(visible)))}
+        return {}
+    return {} if "," in environment.get("TPU_WORKER_HOSTNAMES", "") else None
+
+
+def is_leader() -> bool:
+    return jax.process_index() == 0
+
+
+def from_leader(decide: Callable[[], Value]) -> Value:
+    """Runs `decide` on the first host. Every host gets its result (plain JSON), or its error."""
+    if jax.process_count() == 1:
+        return decide()
+    outcome: dict[str, Any] = {}
+    if is_leader():
+        try:
+            outcome = {"value": decide()}
+        except (MednerError, OSError) as error:
+            outcome = {"error": str(error)}
+    outcome = gather(outcome)[0]
+    if "error" in outcome:
+        raise MednerError(outcome["error"])
+    return outcome["value"]
+
+
+def gather(value: Value) -> list[Value]:
+    """Every host's value (plain JSON), in order."""
+    if jax.process_count() == 1:
+        return [value]
+    encoded = json.dumps(value).encode()
+    longest = multihost_utils.process_allgather(np.int32(len(encoded))).max()
+    padded = multihost_utils.process_allgather(np.frombuffer(encoded.ljust(longest), np.uint8))
+    return [json.loads(row.tobytes()) for row in padded]
+
+
+def arrays_from_leader(tree: Any, shapes: Any) -> Any:
+    """The first host's tree of arrays. The others pass anything, and know only its shapes."""
+    if jax.process_count() == 1:
+        return tree
+    if not is_leader():
+        tree = jax.tree.map(lambda shape: np.zeros(shape.shape, shape.dtype), shapes)
+    return multihost_utils.broadcast_one_to_all(tree)

@@ -1,0 +1,209 @@
+"""The training loop. It takes a loss, a source of batches and a dev metric, and knows nothing of tagging."""
+
+import collections
+import dataclasses
+import math
+import signal
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import jax
+import numpy as np
+
+from medner_jax.config import Config
+from medner_jax.errors import MednerError
+from medner_jax.nn.tagger import Params
+from medner_jax.progress import progress_bar, say
+from medner_jax.runtime import replicated
+from medner_jax.training import hosts
+from medner_jax.training.checkpoints import Checkpoints
+from medner_jax.training.folder import RunFolder
+from medner_jax.training.metrics import Metrics
+from medner_jax.training.optimizer import make_optimizer
+from medner_jax.training.step import Batch, Loss, Measures, State, make_step
+from medner_jax.training.stopping import Stopped, stop_requests
+from medner_jax.weights.orbax_io import quiet_orbax
+
+_STEPS_AHEAD = 2  # A step's loss is read this much later, so the devices never wait for the host.
+_LOSS_POINTS = 100
+
+
+class BatchSource(Protocol):
+    steps: int
+    steps_per_epoch: int
+
+    def __call__(self, step: int) -> tuple[Batch, int]:
+        """This host's share of a step, and the characters in the whole step."""
+
+
+@dataclass(frozen=True)
+class Task:
+    loss: Loss
+    batches: BatchSource
+    dev_metric: Callable[[Params], dict[str, float]]
+    """Named scores, of which the first chooses the weights: higher is better."""
+    title: str
+
+
+@dataclass
+class Progress:
+    """What a checkpoint must hold besides arrays."""
+
+    step: int = 0
+    seconds: float = 0.0
+    best_step: int = 0
+    best_score: float = -math.inf
+    scorings_since_best: int = 0
+    resumed_from_step: int = 0
+
+
+class Loop:
+    def __init__(self, task: Task, config: Config, folder: RunFolder, devices: Sequence[Any]) -> None:
+        self._task, self._config, self._folder = task, config, folder
+        self._local_devices = [device for device in devices if device.process_index == jax.process_index()]
+        self._optimizer = make_optimizer(config, task.batches.steps)
+        self._step = make_step(task.loss, self._optimizer, devices)
+        self._checkpoints = Checkpoints(folder.checkpoints)
+        self._metrics: Metrics | None = None
+        self._unread: collections.deque[tuple[int, int, Measures]] = collections.deque()
+        self._recent: list[tuple[float, float, int]] = []
+        self._stopping = False
+        self.progress = Progress()
+
+    def run(self, initial_params: Callable[[], Params], shapes: Params) -> Params:
+        """Trains from the last checkpoint, or else from `initial_params`, and returns the best weights on dev."""
+        with ExitStack() as stack:
+            stack.enter_context(quiet_orbax())
+            stack.enter_context(closing(self._checkpoints))
+            self._begin(initial_params, shapes)
+            if hosts.is_leader():
+                self._metrics = stack.enter_context(closing(Metrics(self._folder.path, from_step=self.progress.step)))
+            signals = stack.enter_context(stop_requests())
+            self._bar = stack.enter_context(
+                progress_bar(
+                    total=self._task.batches.steps,
+                    initial=self.progress.step,
+                    desc="compiling",
+                    bar_format="{desc} {percentage:3.0f}%|{bar}| {n}/{total}{postfix}, {remaining} left",
+                    smoothing=0.05,
+                )
+            )
+            self._train(signals)
+        return self._best
+
+    def _begin(self, initial_params: Callable[[], Params], shapes: Params) -> None:
+        def fresh(params: Params) -> State:
+            return State(np.int32(0), params, self._optimizer.init(params), np.uint32(self._config.seed))  # type: ignore[arg-type]
+
+        stored_shapes = (jax.eval_shape(fresh, shapes), shapes)
+        stored = None
+
+        def restore() -> dict[str, Any] | None:
+            nonlocal stored
+            stored, notes = self._checkpoints.restore(stored_shapes) or (None, None)
+            return notes
+
+        if notes := hosts.from_leader(restore):
+            state, self._best = hosts.arrays_from_leader(stored, stored_shapes)
+            self.progress = Progress(**notes | {"resumed_from_step": notes["step"]})
+            say(f"Resuming from step {self.progress.step}.")
+        else:
+            self._best = initial_params()
+            state = fresh(self._best)
+        # Copied, since donation must not reach the arrays that `_best` holds.
+        self._state = replicated(jax.tree.map(np.array, state), self._local_devices)
+
+    def _train(self, signals: list[int]) -> None:
+        batches, train, progress = self._task.batches, self._config.train, self.progress
+        # With `min_steps` there may be many short epochs, but never more scorings than `epochs`.
+        scoring_steps = batches.steps_per_epoch * math.ceil(batches.steps / batches.steps_per_epoch / train.epochs)
+        self._began = time.monotonic() - progress.seconds
+        self._logged_at = saved_at = time.monotonic()
+        compiled = False
+        while progress.step < batches.steps and not 0 < train.patience <= progress.scorings_since_best:
+            batch, characters = batches(progress.step)
+            self._state, measures = self._step(self._state, batch._replace(stopping=batch.stopping | bool(signals)))
+            if not compiled:
+                compiled, self._logged_at = True, time.monotonic()
+                self._bar.unpause()
+            progress.step += 1
+            self._unread.append((progress.step, characters, measures))
+            # With one host there is nobody to agree with, so a signal counts at once.
+            self._stopping |= bool(signals) and jax.process_count() == 1
+            self._read_measures(leaving=_STEPS_AHEAD)
+            if progress.step % scoring_steps == 0 or progress.step == batches.steps:
+                self._read_measures()
+                self._score()
+            if self._stopping:
+                hosts.from_leader(lambda: self._save(wait=True))
+                raise Stopped(progress.step, signals[0] if signals else signal.SIGTERM)
+            if hosts.is_leader():
+                self._checkpoints.wait(only_if_done=True)
+                if time.monotonic() - saved_at >= train.checkpoint_seconds and progress.step < batches.steps:
+                    self._save(wait=False)
+                    saved_at = time.monotonic()
+        progress.seconds = time.monotonic() - self._began
+        if progress.step < batches.steps:
+            say(f"Stopping early: dev has not improved in {train.patience} scorings.")
+
+    def _read_measures(self, *, leaving: int = 0) -> None:
+        batches = self._task.batches
+        while len(self._unread) > leaving:
+            step, characters, on_device = self._unread.popleft()
+            loss, norm, stopping = (value.item() for value in jax.device_get(on_device))
+            _require_finite(step, loss, norm)
+            self._stopping |= stopping
+            self._recent.append((loss, norm, characters))
+            self._bar.update()
+            if step % math.ceil(batches.steps / _LOSS_POINTS) == 0 or step == batches.steps:
+                self._log_loss(step)
+
+    def _log_loss(self, step: int) -> None:
+        losses, norms, characters = zip(*self._recent, strict=True)
+        now = time.monotonic()
+        loss, speed = sum(losses) / len(losses), sum(characters) / max(now - self._logged_at, 1e-9)
+        self._recent, self._logged_at = [], now
+        self._log(step, {"loss": loss, "gradient_norm": max(norms), "characters_per_second": round(speed)})
+        per_epoch = self._task.batches.steps_per_epoch
+        self._bar.set_description_str(f"epoch {math.ceil(step / per_epoch)}/{self._task.batches.steps // per_epoch}", refresh=False)
+        self._bar.set_postfix_str(f"loss {loss:.3g}, {speed:,.0f} characters/s", refresh=False)
+
+    def _log(self, step: int, values: dict[str, float]) -> None:
+        if self._metrics:
+            self._metrics.log({"step": step, "epoch": round(step / self._task.batches.steps_per_epoch, 4), **values})
+
+    def _score(self) -> None:
+        progress, began = self.progress, time.monotonic()
+        scores = self._task.dev_metric(self._state.params)
+        name, score = next(iter(scores.items()))
+        warming_up = score <= 0 or progress.step <= self._config.train.warmup * self._task.batches.steps
+        progress.scorings_since_best = 0 if score > progress.best_score or warming_up else progress.scorings_since_best + 1
+        if is_best := score >= progress.best_score:
+            progress.best_score, progress.best_step = score, progress.step
+            self._best = jax.tree.map(np.array, self._state.params)
+        self._log(progress.step, {f"dev_{name}": value for name, value in scores.items()})
+        epoch = progress.step // self._task.batches.steps_per_epoch
+        say(f"Epoch {epoch}: dev {name.upper()} {100 * score:.1f}{' (best)' if is_best else ''}")
+        if self._metrics:
+            self._metrics.draw(self._task.title)
+        self._logged_at += time.monotonic() - began
+
+    def _save(self, *, wait: bool) -> None:
+        # Looked at but left unread: other hosts read them later, and all must see a stop request at one step.
+        for step, _, measures in self._unread:
+            _require_finite(step, float(measures.loss), float(measures.gradient_norm))
+        self.progress.seconds = time.monotonic() - self._began
+        self._checkpoints.save(self.progress.step, (self._state, self._best), dataclasses.asdict(self.progress))
+        if wait:
+            self._checkpoints.wait()
+
+
+def _require_finite(step: int, loss: float, gradient_norm: float) -> None:
+    if not (math.isfinite(loss) and math.isfinite(gradient_norm)):
+        raise MednerError(
+            f"The loss or its gradient stopped being finite at step {step}; nothing from then on was saved. "
+            "Train into a new --out with a lower --train.encoder-rate or --train.head-rate."
+        )

@@ -1,0 +1,38 @@
+"""AdamW with warm-up, linear decay and clipping, and a rate each for encoder, head and transitions."""
+
+import jax
+import optax
+
+from medner_jax.config import Config
+from medner_jax.nn.tagger import Params
+
+_DECAYED = ("kernel", "embedding", "recurrent", "factors")
+
+
+def schedule(peak: float, warmup: float, steps: int) -> optax.Schedule:
+    """Rises to `peak`, then falls in a line. The first and last updates are small, but not wasted."""
+    rising = max(round(warmup * steps), 1)
+    return optax.join_schedules(
+        [optax.linear_schedule(peak / rising, peak, rising - 1), optax.linear_schedule(peak, 0, steps - rising + 1)],
+        [rising - 1],
+    )
+
+
+def make_optimizer(config: Config, steps: int) -> optax.GradientTransformation:
+    train = config.train
+
+    def decayed(params: Params) -> Params:
+        return jax.tree.map_with_path(lambda path, _: path[-1].key in _DECAYED, params)
+
+    def group(path: tuple, _: jax.Array) -> str:
+        return "frozen" if config.encoder.freeze_glyphs and path[-2].key == "glyph" else path[0].key
+
+    rates = {"encoder": train.encoder_rate, "head": train.head_rate, "decoder": train.transition_rate}
+    groups = {
+        part: optax.adamw(schedule(rate, train.warmup, steps), weight_decay=train.weight_decay, mask=decayed)
+        for part, rate in rates.items()
+    }
+    return optax.chain(
+        optax.clip_by_global_norm(train.clip_norm),
+        optax.partition({**groups, "frozen": optax.set_to_zero()}, lambda params: jax.tree.map_with_path(group, params)),
+    )

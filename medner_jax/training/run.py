@@ -1,0 +1,152 @@
+"""A whole run: claim the folder, train unless that is done, export, and score."""
+
+import dataclasses
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from medner_jax.config import Config
+from medner_jax.corpora import Corpus, Split
+from medner_jax.errors import MednerError
+from medner_jax.evaluation.scores import count_by_type, pooled, summarise
+from medner_jax.files import read_json, write_json
+from medner_jax.inference import Recognizer
+from medner_jax.nn.tagger import Params
+from medner_jax.progress import counted, say
+from medner_jax.runtime import explaining_memory, product_dtype, training_devices, use_compilation_cache
+from medner_jax.training import hosts
+from medner_jax.training.batches import Batches, make_examples
+from medner_jax.training.folder import RunFolder
+from medner_jax.training.loop import Loop, Task
+from medner_jax.training.start import Start
+from medner_jax.training.step import Loss
+from medner_jax.weights.export import read_export, write_export
+from medner_jax.weights.model import Model
+
+_LESS_MEMORY = (
+    "Pass --train.accumulation 4 (or more) and --train.remat True, which give the same updates in less "
+    "memory, or lower --train.batch-size or --model.max-length."
+)
+
+
+def run(config: Config, corpus: Corpus) -> dict[str, Any]:
+    """Returns what `results.json` holds, with the folder under "run"."""
+    hosts.join()
+    use_compilation_cache()
+    devices = training_devices(config.device)
+    folder = RunFolder(Path(config.out or f"runs/{config.name}-{corpus.name}").expanduser())
+    fingerprints = {name: split.fingerprint() for name, split in corpus.splits.items()}
+    _require_same_on_all_hosts(config, fingerprints)
+    try:
+        resumed_encoder = hosts.from_leader(lambda: folder.claim(config, fingerprints))
+        if hosts.from_leader(lambda: folder.is_trained):
+            say(f"{folder.path} has finished training.")
+            results = hosts.from_leader(lambda: _finish(config, corpus, folder, devices))
+        else:
+            start = Start(config, corpus, resumed_encoder)
+            hosts.from_leader(lambda: folder.begin(config, fingerprints, start.encoder))
+            with explaining_memory(_LESS_MEMORY):
+                results = _train(start, corpus, folder, devices)
+    finally:
+        folder.release()
+    return results | {"run": str(folder.path)}
+
+
+def tagging_loss(model: Model, dtype: Any) -> Loss:
+    tagger = model.tagger(dtype)
+    return lambda params, part, key: tagger.apply({"params": params}, *part, method="loss", rngs={"dropout": key})  # type: ignore[return-value]
+
+
+def _train(start: Start, corpus: Corpus, folder: RunFolder, devices: Sequence[Any]) -> dict[str, Any]:
+    model, config = start.model, start.model.config
+    dtype = product_dtype(config.precision, devices[0])
+    _announce(start, corpus, folder, devices, np.dtype(dtype).name)
+    local = [index for index, device in enumerate(devices) if device.process_index == jax.process_index()]
+    batches = Batches(make_examples(corpus.train.documents, model), model, devices=len(devices), local=local)
+    say(f"plan       {counted(batches.epochs, 'epoch')} of {counted(batches.steps_per_epoch, 'step')}, {counted(config.train.batch_size, 'window')} a step")
+    recognizer = Recognizer(model, precision=config.precision, devices=[devices[index] for index in local])
+
+    def dev_metric(params: Params) -> dict[str, float]:
+        recognizer.use(params)
+        scores = _score(recognizer, corpus.dev, shared=True)
+        recognizer.use({})  # Training needs the memory.
+        return {name: scores[name] for name in ("f1", "precision", "recall")}
+
+    title = f"{config.name} on {model.about['encoder']}".encode("ascii", "replace").decode()
+    loop = Loop(Task(tagging_loss(model, dtype), batches, dev_metric, title), config, folder, devices)
+    best, progress = loop.run(start.params, start.shapes), loop.progress
+    del loop
+    about = model.about | {
+        "train_texts": len(corpus.train.documents),
+        "train_seconds": round(progress.seconds, 1),
+        "steps": progress.step,
+        "best_step": progress.best_step,
+        "resumed_from_step": progress.resumed_from_step,
+        "devices": _describe(devices),
+        "precision": np.dtype(dtype).name,
+    }
+    trained = dataclasses.replace(model, params=best, about=about)
+    hosts.from_leader(lambda: write_export(trained, folder.model))
+    recognizer.use(best)
+    results = about | {name: _score(recognizer, split, shared=True) for name, split in _scored(config, corpus).items()}
+    hosts.from_leader(lambda: _record(results, folder))
+    return results
+
+
+def _finish(config: Config, corpus: Corpus, folder: RunFolder, devices: Sequence[Any]) -> dict[str, Any]:
+    """The results of a trained run, with any score that it still lacks, as after --no-test."""
+    results = read_json(folder.results) if folder.results.exists() else {}
+    if lacking := {name: split for name, split in _scored(config, corpus).items() if name not in results}:
+        model = read_export(folder.model)
+        local = [device for device in devices if device.process_index == jax.process_index()]
+        recognizer = Recognizer(model, precision=config.precision, devices=local)
+        results = model.about | results | {name: _score(recognizer, split) for name, split in lacking.items()}
+        _record(results, folder)
+    return {name: value for name, value in results.items() if config.test or name != "test"}
+
+
+def _record(results: dict[str, Any], folder: RunFolder) -> None:
+    write_json(folder.results, results)
+    folder.drop_checkpoints()
+
+
+def _scored(config: Config, corpus: Corpus) -> dict[str, Split]:
+    return {"dev": corpus.dev} | ({"test": corpus.test} if corpus.test and config.test else {})
+
+
+def _score(recognizer: Recognizer, split: Split, *, shared: bool = False) -> dict[str, Any]:
+    """Through the same path as `predict`, which is given only the texts. If `shared`, each host takes a share."""
+    gold = split.documents[jax.process_index() :: jax.process_count()] if shared else split.documents
+    counts = count_by_type(gold, recognizer.pipe(document.text for document in gold))
+    by_type = defaultdict(list)
+    for share in hosts.gather(counts) if shared else [counts]:
+        for label, own in share.items():
+            by_type[label].append(own)
+    return summarise({label: pooled(by_type[label]) for label in sorted(by_type)})
+
+
+def _require_same_on_all_hosts(config: Config, fingerprints: dict[str, str]) -> None:
+    settings = {key: value for key, value in config.settings().items() if key not in ("data", "out")}
+    found = hosts.gather([settings, fingerprints])
+    if any(theirs != found[0] for theirs in found):
+        raise MednerError("The hosts were given different settings or data. Run the same command on each.")
+
+
+def _describe(devices: Sequence[Any]) -> str:
+    where = f" on {jax.process_count()} hosts" if jax.process_count() > 1 else ""
+    return f"{len(devices)} × {devices[0].device_kind}{where}"
+
+
+def _announce(start: Start, corpus: Corpus, folder: RunFolder, devices: Sequence[Any], precision: str) -> None:
+    facts = {"run": str(folder.path), "devices": _describe(devices), "precision": precision, "encoder": start.encoder}
+    facts |= {name: split.describe() for name, split in corpus.splits.items()}
+    facts["types"] = ", ".join(start.model.labels)
+    for name, fact in facts.items():
+        say(f"{name:<10} {fact}")
+    for name, split in corpus.splits.items():
+        if unseen := set(split.labels) - set(start.model.labels):
+            say(f"These {name} types are not in train, and will count as missed: {', '.join(sorted(unseen))}.")

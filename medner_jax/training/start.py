@@ -1,0 +1,117 @@
+"""Where training starts: a pretrained encoder under a fresh head, or an earlier model."""
+
+import dataclasses
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax.traverse_util import flatten_dict, unflatten_dict
+
+from medner_jax.config import Config
+from medner_jax.corpora import Corpus
+from medner_jax.encoding.tags import tag_names
+from medner_jax.encoding.vocabulary import Vocabulary
+from medner_jax.errors import MednerError
+from medner_jax.hub import find_encoder, find_model
+from medner_jax.nn.bert import Architecture
+from medner_jax.nn.tagger import Params, blank_rows
+from medner_jax.progress import say
+from medner_jax.training import hosts
+from medner_jax.weights.export import read_export
+from medner_jax.weights.model import Model
+from medner_jax.weights.pretrained import load_pretrained
+from medner_jax.weights.self_check import check_published_outputs, describe_check
+
+# The parameters that have a slice for each tag, and along which axes.
+_TAG_AXES = {
+    "head/deepfm/linear/kernel": (1,),
+    "head/deepfm/linear/bias": (0,),
+    "head/deepfm/deep_output/kernel": (1,),
+    "head/deepfm/deep_output/bias": (0,),
+    "head/deepfm/factors": (1,),
+    "head/dense/kernel": (1,),
+    "head/dense/bias": (0,),
+    "decoder/start": (0,),
+    "decoder/between": (0, 1),
+    "decoder/end": (0,),
+}
+
+
+class Start:
+    """Read on the first host and shared with the others. `model` has no weights; `params` makes them."""
+
+    def __init__(self, config: Config, corpus: Corpus, resumed_encoder: str | None) -> None:
+        self._source: Model | None = None
+        self._config = config
+        found = hosts.from_leader(lambda: self._read(resumed_encoder))
+        self.encoder: str = found["encoder"]
+        """As the user would type it, which may be a path; `model.about` has only its name."""
+        about = found["about"] | {"data": corpus.name, "demonstration": corpus.is_demonstration}
+        architecture, vocabulary = Architecture(**found["architecture"]), Vocabulary(found["tokens"])
+        self.model = Model(config, architecture, vocabulary, corpus.train.labels, {}, about)
+        if config.model.max_length > architecture.max_position_embeddings:
+            raise MednerError(f"This encoder takes a --model.max-length of at most {architecture.max_position_embeddings}.")
+        tagger = self.model.tagger(jnp.float32)
+        self.shapes = jax.eval_shape(tagger.init, jax.random.key(0), blank_rows(architecture))["params"]
+
+    def params(self) -> Params:
+        """Can be called once: the pretrained arrays are handed over, not kept."""
+        source, self._source = self._source, None
+        params = None
+        if source:
+            fresh = self.model.tagger(jnp.float32).initial_params(jax.random.key(self._config.seed), without=("encoder",))
+            params = jax.device_get(fresh) | {"encoder": source.params["encoder"]}
+            params = carry_over(source, params, self.model.labels) if source.labels else params
+        return hosts.arrays_from_leader(params, self.shapes)
+
+    def _read(self, resumed_encoder: str | None) -> dict[str, Any]:
+        config = self._config
+        if config.init:
+            source = read_export(find_model(config.init))
+            encoder = source.about["encoder"]
+            about = {"encoder": encoder, "encoder_check": source.about["encoder_check"], "init": _public(config.init)}
+        else:
+            pinned = dataclasses.replace(config.encoder, name=resumed_encoder or "", stand_in=None)
+            files = find_encoder(pinned if resumed_encoder else config.encoder)
+            pretrained = load_pretrained(files)
+            if check := check_published_outputs(pretrained):
+                say(describe_check(check))
+            source = Model(config, pretrained.architecture, pretrained.vocabulary, (), {"encoder": pretrained.params})
+            encoder, about = files.name, {"encoder": _public(files.name), "encoder_check": check}
+        self._source = source
+        sizes = dataclasses.asdict(source.architecture)
+        return {"encoder": encoder, "about": about, "architecture": sizes, "tokens": source.vocabulary.tokens}
+
+
+def _public(name: str) -> str:
+    """A Hub name as it is, and a folder without the way to it."""
+    path = Path(name).expanduser()
+    return path.resolve().name if path.exists() else name
+
+
+def carry_over(source: Model, fresh: Params, labels: tuple[str, ...]) -> Params:
+    """The source's weights wherever they fit. Scores and transitions are matched by tag name."""
+    old_tags = {name: index for index, name in enumerate(tag_names(source.labels))}
+    new, old = zip(*((i, old_tags[name]) for i, name in enumerate(tag_names(labels)) if name in old_tags), strict=True)
+    known, params, unmatched = flatten_dict(source.params, sep="/"), flatten_dict(fresh, sep="/"), set()
+    for name, array in params.items():
+        axes = _TAG_AXES.get(name, ())
+        fitting = tuple(len(old_tags) if axis in axes else size for axis, size in enumerate(array.shape))
+        if name not in known or known[name].shape != fitting:
+            unmatched.add("/".join(name.split("/")[:2]))
+        elif axes:
+            params[name] = np.array(array)
+            params[name][_along(axes, new, array.shape)] = known[name][_along(axes, old, fitting)]
+        else:
+            params[name] = known[name]
+    shared, added = [label for label in labels if label in source.labels], [x for x in labels if x not in source.labels]
+    say(f"Types carried over: {', '.join(shared) or 'none'}. New types: {', '.join(added) or 'none'}.")
+    if unmatched:
+        say(f"Starting afresh, since the earlier model has another shape there: {', '.join(sorted(unmatched))}.")
+    return unflatten_dict(params, sep="/")
+
+
+def _along(axes: tuple[int, ...], tags: tuple[int, ...], shape: tuple[int, ...]) -> tuple[np.ndarray, ...]:
+    return np.ix_(*(tags if axis in axes else range(size) for axis, size in enumerate(shape)))

@@ -1,0 +1,73 @@
+"""One pure update, under `pmap` on any number of devices."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from jaxtyping import Array, Bool, Float, Int, PyTree, UInt32
+
+from medner_jax.nn.tagger import Params
+from medner_jax.runtime import AXIS
+
+Loss = Callable[[Params, PyTree, Array], Float[Array, ""]]
+"""From parameters, one part of a batch and a dropout key to the loss, summed over that part's examples."""
+
+
+class State(NamedTuple):
+    step: Int[Array, ""]
+    params: Params
+    optimizer: optax.OptState
+    seed: UInt32[Array, ""]
+
+
+class Batch(NamedTuple):
+    """One update's examples. Arrays lead with two axes: this host's devices, and accumulation's parts."""
+
+    parts: PyTree
+    examples: Float[Any, " devices"]
+    """The number of examples over all devices and parts, once for each device."""
+    stopping: Bool[Any, " devices"]
+    """Whether this host was asked to stop. It rides with the step, so that hosts agree on when."""
+
+
+class Measures(NamedTuple):
+    loss: Float[Array, ""]
+    gradient_norm: Float[Array, ""]
+    stopping: Bool[Array, ""]
+
+
+def loss_and_gradients(loss: Loss, params: Params, batch: Batch, key: Array) -> tuple[Float[Array, ""], Params]:
+    """The mean over the whole batch, on each device of `AXIS`. Spare rows and parts add nothing."""
+    count = len(jax.tree.leaves(batch.parts)[0])
+    keys = jax.random.split(jax.random.fold_in(key, jax.lax.axis_index(AXIS)), count)
+
+    def of_part(index: Any) -> tuple[Array, Params]:
+        part = jax.tree.map(lambda array: array[index], batch.parts)
+        return jax.value_and_grad(lambda params: loss(params, part, keys[index]) / batch.examples)(params)
+
+    if count == 1:
+        local = of_part(0)
+    else:
+        zeros = (jnp.zeros(()), jax.tree.map(jnp.zeros_like, params))
+        local = jax.lax.fori_loop(0, count, lambda index, total: optax.tree.add(total, of_part(index)), zeros)
+    # Reduce after differentiating: a gradient taken through psum is multiplied by the device count.
+    return jax.lax.psum(local, AXIS) if jax.lax.axis_size(AXIS) > 1 else local
+
+
+def make_step(
+    loss: Loss, optimizer: optax.GradientTransformation, devices: Sequence[Any]
+) -> Callable[[State, Batch], tuple[State, Measures]]:
+    """The state keeps its true shape, replicated, and is donated."""
+
+    def step(state: State, batch: Batch) -> tuple[State, Measures]:
+        key = jax.random.fold_in(jax.random.key(state.seed), state.step)
+        value, gradients = loss_and_gradients(loss, state.params, batch, key)
+        updates, moments = optimizer.update(gradients, state.optimizer, state.params)
+        params: Any = optax.apply_updates(state.params, updates)
+        stopping = jax.lax.psum(batch.stopping.astype(jnp.int32), AXIS) > 0
+        measures = Measures(value, optax.tree.norm(gradients), stopping)
+        return State(state.step + 1, params, moments, state.seed), measures
+
+    return jax.pmap(step, AXIS, in_axes=(None, 0), out_axes=None, donate_argnums=0, devices=devices)

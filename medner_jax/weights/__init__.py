@@ -1,0 +1,1 @@
+"""Pretrained checkpoints in; Orbax exports out and in."""

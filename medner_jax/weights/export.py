@@ -1,0 +1,112 @@
+"""The export: a folder that loads with no network, no original encoder and no pickle.
+
+medner.json   format version, settings, encoder sizes, labels, library versions, provenance
+vocab.txt     the encoder's vocabulary
+params/       the weights in float32, as an Orbax checkpoint
+"""
+
+import dataclasses
+import zlib
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from medner_jax.config import Config
+from medner_jax.encoding.vocabulary import Vocabulary
+from medner_jax.errors import MednerError
+from medner_jax.files import publishing, read_json, write_json
+from medner_jax.hub import MANIFEST
+from medner_jax.nn.bert import Architecture
+from medner_jax.progress import say
+from medner_jax.text import folding_version
+from medner_jax.weights.model import Model
+from medner_jax.weights.orbax_io import brief, checkpointer, quiet_orbax
+
+FORMAT_VERSION = 1
+
+
+def write_export(model: Model, folder: Path) -> None:
+    """Publishes the folder only when it is complete."""
+    params = jax.device_get(model.params)
+    # The caller's paths stay behind; `about` says which encoder and data they were.
+    settings = model.config.settings() | {"out": None, "data": model.about["data"]}
+    settings |= {"encoder.name": model.about["encoder"], "encoder.stand_in": None}
+    settings |= {"init": model.about.get("init")}
+    settings = {key: value for key, value in settings.items() if not key.startswith("read.")}
+    manifest = {
+        "format_version": FORMAT_VERSION,
+        "labels": model.labels,
+        "about": model.about,
+        "config": settings,
+        "architecture": dataclasses.asdict(model.architecture),
+        "versions": _versions(),
+        "checksum": checksum(params, model.vocabulary.tokens),
+    }
+    try:
+        with publishing(folder.absolute()) as scratch, quiet_orbax():
+            scratch.mkdir()
+            write_json(scratch / MANIFEST, manifest)
+            model.vocabulary.write(scratch / "vocab.txt")
+            checkpointer().save(scratch / "params", params)
+    except (OSError, ValueError) as error:
+        raise MednerError(f"Could not write {folder} ({brief(error)}). Mend that, and run again.") from error
+
+
+def read_export(folder: Path) -> Model:
+    manifest = read_json(folder / MANIFEST)
+    require_known_format(manifest, FORMAT_VERSION, folder)
+    try:
+        with quiet_orbax():
+            params = checkpointer().restore(folder.absolute() / "params")
+        model = Model(
+            Config.from_settings(manifest["config"]),
+            Architecture(**manifest["architecture"]),
+            Vocabulary.read(folder / "vocab.txt"),
+            tuple(manifest["labels"]),
+            params,
+            manifest["about"],
+        )
+        whole = checksum(params, model.vocabulary.tokens) == manifest["checksum"]
+        trained_with = dict(manifest["versions"])
+    except PermissionError:
+        raise
+    except Exception as error:  # Orbax raises plain Exception for some kinds of damage.
+        raise MednerError(f"{folder} is incomplete or damaged ({brief(error)}). Copy it again.") from error
+    if not whole:
+        raise MednerError(f"{folder} is damaged: its weights or vocabulary have changed. Copy it again.")
+    _note_other_versions(trained_with, model.architecture)
+    return model
+
+
+def require_known_format(stored: dict[str, Any], newest: int, place: Path) -> None:
+    found = stored.get("format_version")
+    if not isinstance(found, int):
+        raise MednerError(f"{place} states no format version, so medner-jax did not write it.")
+    if found > newest:
+        raise MednerError(
+            f"{place} has format version {found}, and this medner-jax reads up to {newest}. Upgrade medner-jax."
+        )
+
+
+def checksum(arrays: Any, words: tuple[str, ...] = ()) -> int:
+    """CRC-32 of a tree's values. Orbax notices a missing byte, but not a changed one."""
+    total = zlib.crc32("\n".join(words).encode())
+    for array in jax.tree.leaves(arrays):
+        total = zlib.crc32(np.ascontiguousarray(array).data, total)
+    return total
+
+
+def _versions() -> dict[str, str]:
+    return {"pypinyin": version("pypinyin"), "folding": folding_version()}
+
+
+def _note_other_versions(trained_with: dict[str, str], architecture: Architecture) -> None:
+    for name, installed in _versions().items():
+        if trained_with.get(name) != installed and (name != "pypinyin" or architecture.is_chinesebert):
+            say(
+                f"This model was trained with {name} {trained_with.get(name)}, and here it is {installed}. "
+                "A few characters may be read differently."
+            )

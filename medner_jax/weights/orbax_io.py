@@ -1,0 +1,50 @@
+"""How this package uses Orbax: NumPy trees, written by one process, which any number of devices can read."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import jax
+import orbax.checkpoint as ocp
+
+
+def this_process_alone() -> ocp.options.MultiprocessingOptions:
+    """Weights are replicated, so one host has them all, and the hosts need share no disk."""
+    process = jax.process_index()
+    if jax.process_count() == 1:
+        return ocp.options.MultiprocessingOptions()
+    return ocp.options.MultiprocessingOptions(
+        primary_host=process, active_processes={process}, barrier_sync_key_prefix=f"host{process}"
+    )
+
+
+def checkpointer() -> ocp.Checkpointer:
+    options = this_process_alone()
+    handler = ocp.StandardCheckpointHandler(multiprocessing_options=options)
+    return ocp.Checkpointer(handler, multiprocessing_options=options)
+
+
+@contextmanager
+def quiet_orbax() -> Iterator[None]:
+    """Orbax logs a traceback for each failure that it also raises, and callers report those themselves."""
+    loggers = [logging.getLogger(name) for name in ("absl", "asyncio")]
+    levels = [logger.level for logger in loggers]
+    for logger in loggers:
+        logger.setLevel(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        for logger, level in zip(loggers, levels, strict=True):
+            logger.setLevel(level)
+
+
+def brief(error: BaseException) -> str:
+    """The cause in a few words; TensorStore's messages run to pages."""
+    chain: list[BaseException] = [error]
+    while (cause := chain[-1].__cause__ or chain[-1].__context__) and cause not in chain:
+        chain.append(cause)
+    text = " ".join(map(str, chain))
+    for known in ("No space left on device", "Disk quota exceeded", "File too large", "Permission denied"):
+        if known in text:
+            return known.lower()
+    return str(chain[-1]).split("\n")[0][:160] or type(error).__name__
