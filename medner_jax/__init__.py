@@ -3,10 +3,11 @@
 Importing the package does not import JAX; `load` and `train` do.
 """
 
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from medner_jax.config import Config, EncoderConfig, ModelConfig, Precision, TrainConfig, preset
+from medner_jax.config import Config, EncoderConfig, ModelConfig, Precision, ReadConfig, TrainConfig, preset
 from medner_jax.documents import Document, Entity
 from medner_jax.errors import MednerError
 
@@ -20,15 +21,19 @@ __all__ = [
     "Entity",
     "MednerError",
     "ModelConfig",
+    "ReadConfig",
     "TrainConfig",
+    "evaluate",
     "load",
     "preset",
+    "read",
     "train",
+    "write",
 ]
 
 
 def load(model: str | Path, *, precision: Precision = "auto", batch_size: int | None = None) -> "Recognizer":
-    """Opens a run or an export. `batch_size` is the number of packed rows that a device takes at once."""
+    """Opens a run, an export or `hf:owner/name`. `batch_size` is the number of packed rows that a device takes at once."""
     from medner_jax.hub import find_model
 
     folder = find_model(model)  # A wrong path is reported before JAX's slow import.
@@ -52,3 +57,31 @@ def train(config: Config, data: Any = None) -> dict[str, Any]:
     from medner_jax.training.run import run
 
     return run(config, corpus)
+
+
+def read(source: Any, **options: Any) -> list[Document]:
+    """The annotated texts of a file, a folder, `hf:owner/name` or a `Dataset`. Options are `ReadConfig`'s."""
+    from medner_jax.formats import read_annotated
+
+    return read_annotated(source, ReadConfig(**options))
+
+
+def write(
+    documents: Iterable[Document], path: str | Path, *, format: str | None = None, overwrite: bool = False
+) -> None:
+    """Writes any format that `medner convert` does, chosen by the path's suffix unless it is named."""
+    from medner_jax.formats import choose_output
+
+    choose_output(path, format, overwrite=overwrite).write(documents)
+
+
+def evaluate(
+    recognizer: "Recognizer", gold: Sequence[Document], *, train: Sequence[Document] | None = None
+) -> dict[str, Any]:
+    """What `medner evaluate --json` prints."""
+    from medner_jax.evaluation.analysis import analyse
+
+    predicted = list(recognizer.pipe(document.text for document in gold))
+    return analyse(
+        gold, predicted, train, encoder=recognizer.model.about["encoder"], labels=recognizer.labels
+    )

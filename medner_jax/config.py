@@ -215,7 +215,12 @@ class Config(_Section):
         return Config(**grouped[""], **{name: kind(**grouped[name]) for name, kind in _SECTIONS.items()})
 
 
-_SECTIONS: dict[str, Any] = {"encoder": EncoderConfig, "model": ModelConfig, "train": TrainConfig, "read": ReadConfig}
+_SECTIONS: dict[str, Any] = {
+    "encoder": EncoderConfig,
+    "model": ModelConfig,
+    "train": TrainConfig,
+    "read": ReadConfig,
+}
 
 
 def _shipped_configs() -> dict[str, Path]:

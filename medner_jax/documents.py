@@ -68,6 +68,11 @@ class Document:
                     "Offsets count characters from 0, and the end is exclusive."
                 )
 
+    def _repr_html_(self) -> str:
+        from medner_jax.render.html import notebook_html  # Notebooks look for the method here.
+
+        return notebook_html(self)
+
 
 Spanlike = TypeVar("Spanlike", Span, Entity)
 

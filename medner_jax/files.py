@@ -28,6 +28,14 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
+def replace(finished: Path, path: Path) -> None:
+    if finished.is_dir():
+        remove(path)
+    elif path.exists():
+        shutil.copymode(path, finished)  # A file that its owner made private stays private.
+    finished.replace(path)
+
+
 @contextmanager
 def publishing(path: Path) -> Iterator[Path]:
     """Yields a scratch path for a file or folder, which takes the place of `path` once it is complete."""
@@ -35,11 +43,7 @@ def publishing(path: Path) -> Iterator[Path]:
     scratch = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
         yield scratch
-        if scratch.is_dir():
-            remove(path)
-        elif path.exists():
-            shutil.copymode(path, scratch)  # A file that its owner made private stays private.
-        scratch.replace(path)
+        replace(scratch, path)
     finally:
         remove(scratch)
 

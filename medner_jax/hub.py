@@ -1,8 +1,10 @@
 """Finding an encoder's or a model's files, in a folder or on the Hugging Face Hub."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from medner_jax.config import EncoderConfig
 from medner_jax.errors import MednerError
@@ -10,8 +12,10 @@ from medner_jax.progress import say
 
 MANIFEST = "medner.json"
 
+Found = TypeVar("Found")
+
 _WEIGHTS = ("model.safetensors", "pytorch_model.bin")
-_HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
+_HUB_NAME = re.compile(r"(?!.*(--|\.\.))(\w[\w.-]*/)?\w([\w.-]{0,94}\w)?", re.ASCII)
 _ENCODER_REMEDY = "download the encoder elsewhere and pass --encoder.name DIR"
 
 
@@ -34,14 +38,30 @@ class EncoderFiles:
 
 def find_encoder(config: EncoderConfig) -> EncoderFiles:
     """The files of the configured encoder or, only if the Hub definitely refuses it, of its stand-in."""
+    return _or_stand_in(config, _find)
+
+
+def find_vocabulary(config: EncoderConfig) -> tuple[str, Path]:
+    """The name and `vocab.txt` of the encoder that `find_encoder` would give, or of a model's folder."""
+
+    def find(name: str) -> tuple[str, Path]:
+        local = [
+            path for path in (Path(name, "vocab.txt"), Path(name, "model", "vocab.txt")) if path.is_file()
+        ]
+        return name, local[0] if local else _download(name, "vocab.txt")
+
+    return _or_stand_in(config, find)
+
+
+def _or_stand_in(config: EncoderConfig, find: Callable[[str], Found]) -> Found:
     try:
-        return _find(config.name)
+        return find(config.name)
     except HubRefusal as refusal:
         replaced, stand_in = config.stand_in or (None, "")
         if replaced != config.name or refusal.status not in (403, 404):
             raise
         say(f"The Hub refused {config.name} ({refusal.status}), so its stand-in {stand_in} is used instead.")
-        return _find(stand_in)
+        return find(stand_in)
 
 
 def _find(name: str) -> EncoderFiles:
@@ -74,7 +94,7 @@ def _in_folder(name: str, folder: Path) -> EncoderFiles:
 def _cached(repository: str, filename: str) -> Path | None:
     from huggingface_hub import try_to_load_from_cache
 
-    found = try_to_load_from_cache(repository, filename)
+    found = try_to_load_from_cache(repository, filename) if _HUB_NAME.fullmatch(repository) else None
     return Path(found) if isinstance(found, str) else None
 
 
@@ -93,37 +113,66 @@ def _download(repository: str, filename: str) -> Path:
         ) from error
 
 
-def ask_for(repository: str, filename: str, *, remedy: str) -> None:
+def ask_for(
+    repository: str, filename: str, *, remedy: str, kind: str = "model", may_be_missing: bool = False
+) -> None:
     """Asks the Hub once whether it will serve a file.
 
     A download retries for minutes, and then reports a refusal and a timeout as the same exception.
     """
     from huggingface_hub import constants, get_hf_file_metadata, hf_hub_url
-    from huggingface_hub.errors import HfHubHTTPError
+    from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError
 
+    if not _HUB_NAME.fullmatch(repository):
+        raise MednerError(f"{repository!r} is not a Hub name like owner/name.")
     try:
-        get_hf_file_metadata(hf_hub_url(repository, filename), timeout=constants.HF_HUB_ETAG_TIMEOUT)
+        get_hf_file_metadata(
+            hf_hub_url(repository, filename, repo_type=kind), timeout=constants.HF_HUB_ETAG_TIMEOUT
+        )
     except Exception as error:  # The HTTP client, and so its exceptions, differ between hub versions.
         status = error.response.status_code if isinstance(error, HfHubHTTPError) else None
+        if may_be_missing and isinstance(error, EntryNotFoundError):
+            return
         if status in (401, 403, 404):
             raise HubRefusal(
-                f"{repository} is not a folder here, and the Hub refused its {filename} ({status}). "
-                f"Check the name and HF_TOKEN, set HF_ENDPOINT to another mirror, or {remedy}.",
+                f"The Hub refused {filename} of {repository} ({status}). "
+                f"Check the name (no folder here has it either) and HF_TOKEN, set HF_ENDPOINT to another mirror, or {remedy}.",
                 status,
             ) from error
         raise MednerError(
-            f"{repository} is not a folder here, and the Hub could not be reached "
-            f"({status or type(error).__name__}). Set HF_ENDPOINT to a mirror, or {remedy}."
+            f"The Hub could not be reached for {repository} ({status or type(error).__name__}). "
+            f"Set HF_ENDPOINT to a mirror, or {remedy}."
         ) from error
 
 
 def find_model(name: str | Path) -> Path:
-    """The export that a run folder or an export folder stands for."""
-    folder = Path(name).expanduser()
+    """The export that a run folder, an export folder or `hf:owner/name` stands for."""
+    folder = _download_model(str(name)[3:]) if str(name).startswith("hf:") else Path(name).expanduser()
     for candidate in (folder, folder / "model"):
         if (candidate / MANIFEST).is_file():
             return candidate
     if (folder / "checkpoints").is_dir():
         raise MednerError(f"{name} has not finished training. Run its training command again to go on.")
     problem = f"it has no {MANIFEST}" if folder.exists() else "there is no such folder"
-    raise MednerError(f"{name} is not a model: {problem}. Give a run folder or an export.")
+    raise MednerError(f"{name} is not a model: {problem}. Give a run folder, an export or hf:owner/name.")
+
+
+def _download_model(repository: str) -> Path:
+    """The newest upload, or the cached one when the Hub cannot be reached."""
+    from huggingface_hub import snapshot_download
+
+    remedy = "download the model elsewhere and give its folder"
+    try:
+        ask_for(repository, MANIFEST, remedy=remedy)
+    except MednerError as error:
+        if isinstance(error, HubRefusal) or not (cached := _cached(repository, MANIFEST)):
+            raise
+        return cached.parent
+    try:
+        return Path(
+            snapshot_download(repository, allow_patterns=[MANIFEST, "README.md", "vocab.txt", "params/*"])
+        )
+    except Exception as error:
+        raise MednerError(
+            f"Downloading {repository} failed ({error}). Run the command again, or {remedy}."
+        ) from error

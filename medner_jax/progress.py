@@ -19,12 +19,17 @@ def say(message: str) -> None:
         tqdm.write(message, file=sys.stderr)
 
 
-def progress_bar(**options: Any) -> tqdm:
+def progress_bar(*, shown: bool = True, **options: Any) -> tqdm:
     """A bar that redraws itself for a person, and seldom for a log file."""
     watched = sys.stderr.isatty() or "ipykernel" in sys.modules
     interval = 0.2 if watched else 30
     return tqdm(
-        file=sys.stderr, disable=_silent, mininterval=interval, maxinterval=60, dynamic_ncols=True, **options
+        file=sys.stderr,
+        disable=_silent or not shown,
+        mininterval=interval,
+        maxinterval=60,
+        dynamic_ncols=True,
+        **options,
     )
 
 

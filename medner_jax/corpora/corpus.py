@@ -21,7 +21,11 @@ class Split:
     def describe(self) -> str:
         characters = sum(len(document.text) for document in self.documents)
         entities = sum(len(document.entities) for document in self.documents)
-        sizes = counted(len(self.documents), "text"), counted(characters, "character"), counted(entities, "entity")
+        sizes = (
+            counted(len(self.documents), "text"),
+            counted(characters, "character"),
+            counted(entities, "entity"),
+        )
         return f"{self.source} ({', '.join(sizes)})"
 
     def fingerprint(self) -> str:

@@ -32,7 +32,6 @@ _SPLIT_WORDS = {
     "testing": "test",
     "测试集": "test",
 }
-_SHARD = re.compile(r"-\d{5}-of-\d{5}")
 
 
 def load_corpus(data: Any, options: ReadConfig) -> Corpus:
@@ -42,7 +41,9 @@ def load_corpus(data: Any, options: ReadConfig) -> Corpus:
         _require_entities(splits[UNSPLIT])
         splits = dict(zip(("train", "dev", "test"), divide(splits[UNSPLIT], (3, 1, 1)), strict=True))
     if "train" not in splits:
-        raise MednerError(f"{name_of(data)} has {' and '.join(splits)} data but no train file. Name one file to split it.")
+        raise MednerError(
+            f"{name_of(data)} has {' and '.join(splits)} data but no train file. Name one file to split it."
+        )
     _require_entities(splits["train"])
     if "dev" not in splits:
         splits["train"], splits["dev"] = divide(splits["train"], (9, 1))
@@ -51,7 +52,9 @@ def load_corpus(data: Any, options: ReadConfig) -> Corpus:
         say(f"The dev set ({splits['dev'].source}) has no entities, so the last weights will be kept.")
     if "test" in splits and not splits["test"].labels:
         say(f"The test set ({splits.pop('test').source}) has no entities, so only dev will be scored.")
-    return Corpus(name_of(data), splits["train"], splits["dev"], splits.get("test"), _is_known(data, "sample"))
+    return Corpus(
+        name_of(data), splits["train"], splits["dev"], splits.get("test"), _is_known(data, "sample")
+    )
 
 
 def load_splits(data: Any, options: ReadConfig) -> dict[str, Split]:
@@ -65,7 +68,9 @@ def load_splits(data: Any, options: ReadConfig) -> dict[str, Split]:
     path = fetch(str(data)) if _is_known(data, *PUBLIC_CORPORA) else Path(data).expanduser()
     if not path.exists():
         names = ", ".join(["sample", *PUBLIC_CORPORA])
-        raise MednerError(f"{data}: no such file or folder. --data takes a path, hf:owner/name, or one of: {names}.")
+        raise MednerError(
+            f"{data}: no such file or folder. --data takes a path, hf:owner/name, or one of: {names}."
+        )
     sources = (_split_files(path) if path.is_dir() else {}) or {UNSPLIT: [path]}
     return {
         name: Split(", ".join(map(str, paths)), [d for path in paths for d in read_annotated(path, options)])
@@ -108,11 +113,16 @@ def _split_files(folder: Path) -> dict[str, list[Path]]:
         names = {_SPLIT_WORDS[word] for word in words if word in _SPLIT_WORDS}
         (found[names.pop()] if len(names) == 1 else others).append(entry)
     for name, paths in found.items():
-        if len({_SHARD.sub("", path.name) for path in paths}) > 1:
+        # Numbered shards belong together. Anything else may be two editions of the same texts.
+        if len({re.sub(r"[-_]\d+", "", path.name) for path in paths}) > 1:
             listed = ", ".join(path.name for path in paths[:5])
-            raise MednerError(f"{folder} has more than one {name} file ({listed}). Keep one, or name one file.")
+            raise MednerError(
+                f"{folder} has more than one {name} file ({listed}). Keep one, or name one file."
+            )
     if found and others:
-        say(f"{folder}: not named train, dev or test, so not read: {', '.join(entry.name for entry in others[:8])}.")
+        say(
+            f"{folder}: not named train, dev or test, so not read: {', '.join(entry.name for entry in others[:8])}."
+        )
     return {name: found[name] for name in ("train", "dev", "test") if name in found}
 
 

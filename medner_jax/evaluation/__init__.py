@@ -1,1 +1,1 @@
-"""Span scores. No JAX."""
+"""Span scores, error analysis and corpus inspection. No JAX."""

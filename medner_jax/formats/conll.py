@@ -43,8 +43,13 @@ def read_conll(lines: Iterable[Line], reading: Reading) -> list[Document]:
 
 def _blocks(lines: Iterable[Line]) -> Iterator[list[Line]]:
     # Files joined with `cat` have a byte-order mark at each seam.
-    trimmed = ((n, (line[1:] if line[:1] == "\ufeff" and line[1:2] not in " \t" else line).rstrip()) for n, line in lines)
-    for filled, block in itertools.groupby(trimmed, lambda line: bool(line[1]) and not _COMMENT.match(line[1])):
+    trimmed = (
+        (n, (line[1:] if line[:1] == "\ufeff" and line[1:2] not in " \t" else line).rstrip())
+        for n, line in lines
+    )
+    for filled, block in itertools.groupby(
+        trimmed, lambda line: bool(line[1]) and not _COMMENT.match(line[1])
+    ):
         if filled:
             yield list(block)
 
@@ -76,13 +81,21 @@ def _tagged(block: Sequence[Line], width: int, tag_column: int) -> Tagged:
         columns = _columns(line, width)
         if len(columns) != width:
             fault = "The token has no tag" if len(columns) == 1 else "The columns are uneven"
-            raise BadRecord(f"{fault} ({len(columns)} here, and other lines have {width}).", place=f"line {number}")
+            raise BadRecord(
+                f"{fault} ({len(columns)} here, and other lines have {width}).", place=f"line {number}"
+            )
         if (tag := parse_tag(columns[tag_column])) is None:
-            raise BadRecord(f"Column {tag_column + 1} is not a tag such as O, B-drug or I_drug.", place=f"line {number}")
+            raise BadRecord(
+                f"Column {tag_column + 1} is not a tag such as O, B-drug or I_drug.", place=f"line {number}"
+            )
         tokens.append(columns[0])
         tags.append(tag)
-    if any(len(tag.spelt) == 1 and tag.kind != "O" for tag in tags) and any(len(tag.spelt) > 1 for tag in tags):
-        number = next(n for (n, _), tag in zip(block, tags, strict=True) if len(tag.spelt) == 1 and tag.kind != "O")
+    if any(len(tag.spelt) == 1 and tag.kind != "O" for tag in tags) and any(
+        len(tag.spelt) > 1 for tag in tags
+    ):
+        number = next(
+            n for (n, _), tag in zip(block, tags, strict=True) if len(tag.spelt) == 1 and tag.kind != "O"
+        )
         raise BadRecord("The tag has no entity type; write it like B-drug.", place=f"line {number}")
     return Tagged(tokens, tags, [number for number, _ in block])
 
@@ -103,7 +116,10 @@ def write_conll(documents: Iterable[Document], file: TextIO, losses: Losses) -> 
             losses.add("empty texts left out")
             continue
         kept = longest_first(document.entities)
-        losses.add("nested or overlapping entities left out (the longest is kept)", len(document.entities) - len(kept))
+        losses.add(
+            "nested or overlapping entities left out (the longest is kept)",
+            len(document.entities) - len(kept),
+        )
         losses.details(document)
         tags = ["O"] * len(document.text)
         for entity in kept:

@@ -16,6 +16,7 @@ STANDARD_INPUT = Path("-")
 MAX_RECORD_LENGTH = 32 * 2**20
 
 _SAMPLE_BYTES = 2**20
+_OPENING_BYTES = 2**14
 _ENCODINGS = ["utf_8", "gb18030", "utf_16"]
 _NAME_IT = "Name its encoding with --encoding, or save it as UTF-8."
 
@@ -36,15 +37,25 @@ class _Rejoined(io.RawIOBase):
 @contextmanager
 def open_text(path: Path, reading: Reading) -> Iterator[TextIO]:
     """Strictly decoded, without its byte-order mark, and with its line endings as they are."""
+    with open_sampled(path, reading) as (file, _):
+        yield file
+
+
+@contextmanager
+def open_sampled(path: Path, reading: Reading) -> Iterator[tuple[TextIO, str]]:
+    """The same, with a copy of how the text begins."""
     with nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else path.open("rb") as file:
         sample = file.read(_SAMPLE_BYTES)
         encoding = reading.options.encoding or _encoding_of(sample, reading)
         encoding = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
+        sample = sample.removeprefix("\ufeff".encode("gb18030"))
         try:
-            raw = _Rejoined(sample.removeprefix("\ufeff".encode("gb18030")), file)
-            yield io.TextIOWrapper(io.BufferedReader(raw), encoding, newline="")
+            text = io.TextIOWrapper(io.BufferedReader(_Rejoined(sample, file)), encoding, newline="")
+            yield text, sample[:_OPENING_BYTES].decode(encoding, "ignore")
         except UnicodeError:
-            raise reading.error(f"Part of the file is not valid {encoding.removesuffix('-sig')}. {_NAME_IT}") from None
+            raise reading.error(
+                f"Part of the file is not valid {encoding.removesuffix('-sig')}. {_NAME_IT}"
+            ) from None
 
 
 def _encoding_of(sample: bytes, reading: Reading) -> str:
@@ -62,5 +73,7 @@ def lines(file: TextIO, reading: Reading, *, first: int = 1) -> Iterator[tuple[i
     """Numbered lines, with their endings. Only LF, CR and CRLF end a line."""
     for number, line in enumerate(iter(lambda: file.readline(MAX_RECORD_LENGTH + 1), ""), start=first):
         if len(line) > MAX_RECORD_LENGTH:
-            raise reading.error(f"The line is longer than the limit of {MAX_RECORD_LENGTH:,} characters.", f"line {number}")
+            raise reading.error(
+                f"The line is longer than the limit of {MAX_RECORD_LENGTH:,} characters.", f"line {number}"
+            )
         yield number, line

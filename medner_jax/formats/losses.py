@@ -29,7 +29,10 @@ class Losses:
             for name in _DETAILS:
                 if name not in held and getattr(entity, name) is not None:
                     self.add(f"entities written without their {name}")
-            self.add("entities written without their other fields", bool(entity.fields) and "entity fields" not in held)
+            self.add(
+                "entities written without their other fields",
+                bool(entity.fields) and "entity fields" not in held,
+            )
 
     def encodable(self, text: str) -> str:
         """Only JSON can spell half of an emoji."""

@@ -23,13 +23,19 @@ class BadRecord(Exception):
 class Reading:
     """One pass over one source. Unless `streaming`, bad records are all counted before any is refused."""
 
-    def __init__(self, source: object, options: ReadConfig, *, streaming: bool = False) -> None:
-        self.source, self.options, self._streaming = str(source), options, streaming
+    def __init__(
+        self, source: object, options: ReadConfig, *, streaming: bool = False, quiet: bool = False
+    ) -> None:
+        self.source, self.options, self._streaming, self._quiet = str(source), options, streaming, quiet
+        self.file = self.source
+        """Where the pass is now, when the source is a folder."""
         self._notes: Counter[str] = Counter()
         self._first_bad: tuple[str, BadRecord] | None = None
         self._bad = 0
 
-    def each(self, records: Iterable[tuple[str, Raw]], convert: Callable[[Raw], Result]) -> Iterator[tuple[str, Result]]:
+    def each(
+        self, records: Iterable[tuple[str, Raw]], convert: Callable[[Raw], Result]
+    ) -> Iterator[tuple[str, Result]]:
         """Converts records that come with their places, and sets aside those that raise BadRecord."""
         for place, record in records:
             try:
@@ -38,11 +44,11 @@ class Reading:
                 self.reject(place, problem)
 
     def reject(self, place: str, problem: BadRecord) -> None:
-        place = f"{self.source}, {problem.place or place}"
+        place = f"{self.file}, {problem.place or place}"
         self._bad += 1
         self._first_bad = self._first_bad or (place, problem)
         if self.options.skip_bad:
-            say(f"Left out {place}: {problem.cause}")
+            self._say(f"Left out {place}: {problem.cause}")
         elif self._streaming:
             self.finish()
 
@@ -52,7 +58,7 @@ class Reading:
 
     def error(self, message: str, place: str = "") -> MednerError:
         """For a fault of the whole file, which no skipping can mend."""
-        return MednerError(f"{self.source}{', ' if place else ''}{place}: {message}")
+        return MednerError(f"{self.file}{', ' if place else ''}{place}: {message}")
 
     def finish(self) -> None:
         if self._first_bad and not self.options.skip_bad:
@@ -63,7 +69,11 @@ class Reading:
             raise MednerError(" ".join(filter(None, (f"{place}: {problem.cause}", total, remedy, way_on))))
         self.note("unreadable records left out", self._bad)
         for what, count in (+self._notes).items():
-            say(f"{self.source}: {what}: {count:,}.")
+            self._say(f"{self.source}: {what}: {count:,}.")
+
+    def _say(self, message: str) -> None:
+        if not self._quiet:
+            say(message)
 
 
 def checked_text(text: object) -> str:

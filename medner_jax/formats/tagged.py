@@ -45,19 +45,34 @@ def parse_tag(spelt: str, default_label: str = "entity") -> Tag | None:
 
 def scheme_of(sequences: Sequence[Tagged]) -> Scheme:
     kinds = {tag.kind for sequence in sequences for tag in sequence.tags}
-    if kinds & {"E"} or ("S" in kinds and not kinds & {"B", "I"}):
+    if "E" in kinds:
         return "BIOES"
     # IOB1 has B only between neighbours of one type.
     pairs = (pair for sequence in sequences for pair in itertools.pairwise((OUTSIDE, *sequence.tags)))
-    return "BIO" if any(tag.kind == "B" and tag.label != before.label for before, tag in pairs) else "IOB1"
+    return (
+        "BIO"
+        if "S" in kinds or any(tag.kind == "B" and tag.label != before.label for before, tag in pairs)
+        else "IOB1"
+    )
+
+
+def parse_tags(spelt: Sequence[object], default_label: str = "entity") -> list[Tag]:
+    tags = [parse_tag(tag, default_label) if isinstance(tag, str) else None for tag in spelt]
+    if None in tags:
+        raise BadRecord(f"Tag {tags.index(None) + 1} is not a tag such as O, B-drug or I_drug.")
+    return [tag for tag in tags if tag]
 
 
 def entities_of(sequence: Tagged, scheme: Scheme, reading: Reading) -> tuple[str, tuple[Entity, ...]]:
     """The tokens joined without spaces, and the entities in that text."""
     text = "".join(sequence.tokens)
     offsets = [0, *itertools.accumulate(map(len, sequence.tokens))]
-    spans = ((offsets[first], offsets[after], label) for first, after, label in _spans(sequence, scheme, reading))
-    return text, tuple(Entity(start, end, label, text[start:end]) for start, end, label in spans if start < end)
+    spans = (
+        (offsets[first], offsets[after], label) for first, after, label in _spans(sequence, scheme, reading)
+    )
+    return text, tuple(
+        Entity(start, end, label, text[start:end]) for start, end, label in spans if start < end
+    )
 
 
 def _spans(sequence: Tagged, scheme: Scheme, reading: Reading) -> Iterator[tuple[int, int, str]]:

@@ -22,7 +22,10 @@ class Predictor:
         self._model, self._dtype, self._devices = model, dtype, devices
         tagger = model.tagger(dtype)
         self.forward = jax.pmap(
-            lambda params, rows: tagger.apply({"params": params}, rows), AXIS, in_axes=(None, 0), devices=devices
+            lambda params, rows: tagger.apply({"params": params}, rows),
+            AXIS,
+            in_axes=(None, 0),
+            devices=devices,
         )
         longest = model.config.model.max_length
         lengths = {min(length, longest) for length in (SHORTEST_ROW, 2 * SHORTEST_ROW, 4 * SHORTEST_ROW)}
@@ -84,7 +87,9 @@ def _collect(
     positions = rows.positions.reshape(len(start), -1)[filled[0], start[filled]]
     columns = (filled[0], start[filled], positions, end[filled] - start[filled], label[filled])
     scores = score[filled].astype(np.float64).round(6).tolist()
-    for row, column, position, length, kind, probability in zip(*(c.tolist() for c in columns), scores, strict=True):
+    for row, column, position, length, kind, probability in zip(
+        *(c.tolist() for c in columns), scores, strict=True
+    ):
         index = owners[row, column - position]
         first = pieces[index].start + position - 1
         found[index].append(Span(first, first + length, kind, probability))

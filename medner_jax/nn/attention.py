@@ -8,7 +8,7 @@ from flax import linen as nn
 from jaxtyping import Array, Float, Int
 
 from medner_jax.nn.dropout import dropout
-from medner_jax.nn.products import Dense, einsum
+from medner_jax.nn.products import Dense, batched_matmul
 
 
 class SelfAttention(nn.Module):
@@ -26,10 +26,10 @@ class SelfAttention(nn.Module):
             return projected.reshape(rows, length, self.heads, -1).swapaxes(1, 2)
 
         query, key, value = project("query"), project("key"), project("value")
-        scores = einsum("bhqd,bhkd->bhqk", query * (width // self.heads) ** -0.5, key, self.dtype)
+        scores = batched_matmul(query * (width // self.heads) ** -0.5, key.mT, self.dtype)
         # Padding attends to padding, so no row of the softmax is empty.
         together = segments[:, None, :, None] == segments[:, None, None, :]
         weights = jax.nn.softmax(jnp.where(together, scores, -jnp.inf))
         self.sow("intermediates", "weights", weights)
-        mixed = einsum("bhqk,bhkd->bhqd", dropout(self, weights, self.dropout), value, self.dtype)
+        mixed = batched_matmul(dropout(self, weights, self.dropout), value, self.dtype)
         return Dense(width, self.dtype, self.use_bias, name="output")(mixed.swapaxes(1, 2).reshape(x.shape))

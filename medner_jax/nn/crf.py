@@ -34,7 +34,9 @@ class _Semiring(NamedTuple):
 def _summing(matrix: Float[Array, "I O"]) -> Callable[[Array], Array]:
     top = jax.lax.stop_gradient(matrix.max(axis=0, keepdims=True))
     weights = jnp.exp(matrix - top)
-    return lambda scores: top + jnp.log(jnp.maximum(jnp.dot(jnp.exp(scores), weights, precision=EXACT), 1e-30))
+    return lambda scores: (
+        top + jnp.log(jnp.maximum(jnp.dot(jnp.exp(scores), weights, precision=EXACT), 1e-30))
+    )
 
 
 def _maximising(matrix: Float[Array, "I O"]) -> Callable[[Array], Array]:
@@ -96,9 +98,13 @@ class Chain(NamedTuple):
         if not self.masked:
             return self.transitions
         legal = legal_moves(self.emissions.shape[-1] // 4)
-        return Transitions(*(jnp.where(ok, scores, -jnp.inf) for ok, scores in zip(legal, self.transitions, strict=True)))
+        return Transitions(
+            *(jnp.where(ok, scores, -jnp.inf) for ok, scores in zip(legal, self.transitions, strict=True))
+        )
 
-    def _partition_terms(self, scores: Float[Array, "B T K"], shifts: Float[Array, "B T"]) -> Float[Array, "B T"]:
+    def _partition_terms(
+        self, scores: Float[Array, "B T K"], shifts: Float[Array, "B T"]
+    ) -> Float[Array, "B T"]:
         ending = jax.nn.logsumexp(scores + self._allowed().end[None, None], axis=-1)
         return jnp.where(self.segments != 0, shifts, 0) + jnp.where(is_last(self.segments), ending, 0)
 
@@ -130,7 +136,11 @@ def _legal_step(between: Float[Array, "K K"], semiring: _Semiring) -> _Step:
     n = len(between) // 4
     opens, _, closes = legal_moves(n)
     reopen = semiring.moving_by(between[np.ix_(closes, opens)])
-    begin, inside, inside_or_end = np.arange(1, n + 1), np.arange(n + 1, 2 * n + 1), np.arange(n + 1, 3 * n + 1)
+    begin, inside, inside_or_end = (
+        np.arange(1, n + 1),
+        np.arange(n + 1, 2 * n + 1),
+        np.arange(n + 1, 3 * n + 1),
+    )
     from_begin = between[np.tile(begin, 2), inside_or_end][None]
     from_inside = between[np.tile(inside, 2), inside_or_end][None]
 
@@ -140,7 +150,8 @@ def _legal_step(between: Float[Array, "K K"], semiring: _Semiring) -> _Step:
     def advance(scores: Array) -> Array:
         opened = reopen(closing(scores))
         continued = semiring.add(
-            jnp.tile(scores[:, 1 : n + 1], 2) + from_begin, jnp.tile(scores[:, n + 1 : 2 * n + 1], 2) + from_inside
+            jnp.tile(scores[:, 1 : n + 1], 2) + from_begin,
+            jnp.tile(scores[:, n + 1 : 2 * n + 1], 2) + from_inside,
         )
         return jnp.concatenate([opened[:, : n + 1], continued, opened[:, n + 1 :]], axis=-1)
 

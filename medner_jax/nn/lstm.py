@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from flax import linen as nn
 from jaxtyping import Array, Bool, Float, Int
 
-from medner_jax.nn.products import Dense, einsum, matmul
+from medner_jax.nn.products import Dense, batched_matmul, matmul, transposed
 from medner_jax.nn.segments import is_first, is_last
 
 
@@ -42,12 +42,10 @@ def _scan(
     restarts: Bool[Array, "T 2 B 1"],
     dtype: Any,
 ) -> Float[Array, "T 2 B U"]:
-    recurrent = recurrent.astype(dtype)
-
     def step(state: tuple[Array, Array], token: tuple[Array, Array]) -> tuple[tuple[Array, Array], Array]:
         gates, restart = token
         hidden, cell = (jnp.where(restart, 0, part) for part in state)
-        admit, forget, candidate, emit = jnp.split(gates + einsum("dbu,dug->dbg", hidden, recurrent, dtype), 4, -1)
+        admit, forget, candidate, emit = jnp.split(gates + batched_matmul(hidden, recurrent, dtype), 4, -1)
         cell = jax.nn.sigmoid(forget) * cell + jax.nn.sigmoid(admit) * jnp.tanh(candidate)
         hidden = jax.nn.sigmoid(emit) * jnp.tanh(cell)
         return (hidden, cell), hidden
@@ -60,18 +58,21 @@ _recur = jax.custom_vjp(_scan, nondiff_argnums=(3,))
 
 
 def _recur_forward(projected: Array, recurrent: Array, restarts: Array, dtype: Any) -> tuple[Array, Any]:
-    states, pull_back = jax.vjp(partial(_scan, recurrent=recurrent, restarts=restarts, dtype=dtype), projected)
+    states, pull_back = jax.vjp(
+        partial(_scan, recurrent=recurrent, restarts=restarts, dtype=dtype), projected
+    )
     return states, (pull_back, states, restarts)
 
 
-def _recur_backward(dtype: Any, saved: tuple[Callable, Array, Array], gradient: Array) -> tuple[Array, Array, None]:
+def _recur_backward(
+    dtype: Any, saved: tuple[Callable, Array, Array], gradient: Array
+) -> tuple[Array, Array, None]:
     """Takes the recurrent weights' gradient in one product after the scan, not in a small one at each step."""
     pull_back, states, restarts = saved
     (gates,) = pull_back(gradient)
     previous = jnp.where(restarts, 0, jnp.concatenate([jnp.zeros_like(states[:1]), states[:-1]]))
-    units = states.shape[-1]
-    recurrent = [matmul(previous[:, d].reshape(-1, units).T, gates[:, d].reshape(-1, 4 * units), dtype) for d in (0, 1)]
-    return gates, jnp.stack(recurrent), None
+    inputs, outputs = (each.swapaxes(0, 1).reshape(2, -1, each.shape[-1]) for each in (previous, gates))
+    return gates, jnp.stack([matmul(transposed(inputs[way]), outputs[way], dtype) for way in (0, 1)]), None
 
 
 _recur.defvjp(_recur_forward, _recur_backward)

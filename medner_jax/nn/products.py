@@ -1,5 +1,6 @@
 """Matrix products, which are nearly all of the model's work, in the form that each platform runs fastest."""
 
+from functools import partial
 from typing import Any
 
 import jax
@@ -11,46 +12,52 @@ from jaxtyping import Array, Float
 EXACT = jax.lax.Precision.HIGHEST  # Otherwise accelerators round float32 operands.
 
 
-def einsum(subscripts: str, a: Array, b: Array, dtype: Any) -> Array:
-    """Operands in `dtype`, result in float32: on a CPU, a bfloat16 result is slower than all float32."""
+def matmul(a: Float[Array, "*lead I"], b: Float[Array, "I O"], dtype: Any) -> Float[Array, "*lead O"]:
+    """`a @ b` with operands in `dtype` and a float32 result: on a CPU, a bfloat16 result is slower than float32."""
+    return _product(a.reshape(-1, a.shape[-1]), b, dtype).reshape(*a.shape[:-1], -1)
+
+
+def batched_matmul(
+    a: Float[Array, "*batch N I"], b: Float[Array, "*batch I O"], dtype: Any
+) -> Float[Array, "*batch N O"]:
+    """The same for stacks of small matrices. XLA's CPU backend fails on some of these in bfloat16, and gains nothing."""
+    return jax.lax.platform_dependent(
+        a, b, cpu=partial(_product, dtype=jnp.float32), default=partial(_product, dtype=dtype)
+    )
+
+
+def _einsum(subscripts: str, a: Array, b: Array, dtype: Any) -> Array:
     precision = EXACT if dtype == jnp.float32 else None
     return jnp.einsum(
         subscripts, a.astype(dtype), b.astype(dtype), precision=precision, preferred_element_type=jnp.float32
     )
 
 
-def matmul(x: Float[Array, "*lead I"], kernel: Float[Array, "I O"], dtype: Any) -> Float[Array, "*lead O"]:
-    flat = x.reshape(-1, x.shape[-1])
-    product = einsum("ni,io->no", flat, kernel, dtype) if dtype == jnp.float32 else _bfloat16(flat, kernel)
-    return product.reshape(*x.shape[:-1], -1)
+@partial(jax.custom_vjp, nondiff_argnums=(2,))
+def _product(
+    a: Float[Array, "*batch N I"], b: Float[Array, "*batch I O"], dtype: Any
+) -> Float[Array, "*batch N O"]:
+    return _einsum("...ni,...io->...no", a, b, dtype)
 
 
-def _product(a: Float[Array, "N I"], b: Float[Array, "I O"]) -> Float[Array, "N O"]:
-    return einsum("ni,io->no", a, b, jnp.bfloat16)
+def _forward(a: Array, b: Array, dtype: Any) -> tuple[Array, tuple[Array, Array]]:
+    a, b = a.astype(dtype), b.astype(dtype)
+    return _product(a, b, dtype), (a, b)
 
 
-@jax.custom_vjp
-def _bfloat16(x: Float[Array, "N I"], kernel: Float[Array, "I O"]) -> Float[Array, "N O"]:
-    return _product(x, kernel)
+def _backward(dtype: Any, operands: tuple[Array, Array], gradient: Array) -> tuple[Array, Array]:
+    a, b = operands
+    return _einsum("...no,...io->...ni", gradient, b, dtype), _product(transposed(a), gradient, dtype)
 
 
-def _forward(x: Array, kernel: Array) -> tuple[Array, tuple[Array, Array]]:
-    x, kernel = x.astype(jnp.bfloat16), kernel.astype(jnp.bfloat16)
-    return _product(x, kernel), (x, kernel)
+_product.defvjp(_forward, _backward)
 
 
-def _backward(operands: tuple[Array, Array], gradient: Array) -> tuple[Array, Array]:
-    x, kernel = operands
-    return _product(gradient, _transposed(kernel)), _product(_transposed(x), gradient)
-
-
-_bfloat16.defvjp(_forward, _backward)
-
-
-def _transposed(a: Float[Array, "M N"]) -> Float[Array, "N M"]:
-    # XLA folds a plain transpose into the product, and its fast CPU kernel then does not apply.
+def transposed(a: Float[Array, "*batch M N"]) -> Float[Array, "*batch N M"]:
+    """For a left operand. XLA folds a plain transpose into the product, which on a CPU then runs at half speed."""
+    row_major = Layout(tuple(range(a.ndim)))
     return jax.lax.platform_dependent(
-        a.T, cpu=lambda t: with_layout_constraint(t, Layout((0, 1))), default=lambda t: t
+        a.mT, cpu=lambda t: with_layout_constraint(t, row_major), default=lambda t: t
     )
 
 

@@ -30,7 +30,9 @@ class Checkpoints:
         for step in sorted(self._steps(), reverse=True):
             try:
                 with quiet_orbax():
-                    wanted = ocp.args.Composite(arrays=ocp.args.StandardRestore(), notes=ocp.args.JsonRestore())
+                    wanted = ocp.args.Composite(
+                        arrays=ocp.args.StandardRestore(), notes=ocp.args.JsonRestore()
+                    )
                     found = self._open().restore(step, args=wanted)
                 arrays, notes = found["arrays"]["leaves"], dict(found["notes"])
                 if checksum(arrays) != notes.pop("checksum"):

@@ -31,7 +31,11 @@ _MADE_FIRST = {".lock", ".gitignore", ".DS_Store", "checkpoints"}
 class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.checkpoints, self.model, self.results = path / "checkpoints", path / "model", path / "results.json"
+        self.checkpoints, self.model, self.results = (
+            path / "checkpoints",
+            path / "model",
+            path / "results.json",
+        )
         self._record = path / "config.json"
         self._lock = FileLock(path / ".lock", blocking=False)
         self._made = False
@@ -47,7 +51,9 @@ class RunFolder:
         try:
             self._lock.acquire()
         except Timeout:
-            raise MednerError(f"Another process is training in {self.path}. Wait for it, or choose another --out.") from None
+            raise MednerError(
+                f"Another process is training in {self.path}. Wait for it, or choose another --out."
+            ) from None
         if not (self._record.exists() and self._has_progress()):
             return None
         record = read_json(self._record)
@@ -96,7 +102,11 @@ class RunFolder:
 
     def _has_progress(self) -> bool:
         metrics = self.path / "metrics.jsonl"
-        return self.is_trained or any(self.checkpoints.glob("*")) or (metrics.exists() and metrics.stat().st_size > 0)
+        return (
+            self.is_trained
+            or any(self.checkpoints.glob("*"))
+            or (metrics.exists() and metrics.stat().st_size > 0)
+        )
 
 
 def _differences(record: dict[str, Any], config: Config, fingerprints: dict[str, str]) -> list[str]:
@@ -104,8 +114,14 @@ def _differences(record: dict[str, Any], config: Config, fingerprints: dict[str,
     now = config.settings()
     if now["encoder.stand_in"] is None and not now["init"]:
         before["encoder.name"] = record["encoder"]  # A named encoder must be the one that was really used.
-    changed = [key for key in now if now[key] != before[key] and key not in _FREE_TO_CHANGE and not key.startswith("read.")]
+    changed = [
+        key
+        for key in now
+        if now[key] != before[key] and key not in _FREE_TO_CHANGE and not key.startswith("read.")
+    ]
     splits = [name for name in ("train", "dev") if fingerprints[name] != record["data_sha256"][name]]
     if record["data_sha256"].get("test") not in (None, fingerprints.get("test")):
         splits.append("test")
-    return [f"{key} = {before[key]} (now {now[key]})" for key in changed] + [f"other {name} data" for name in splits]
+    return [f"{key} = {before[key]} (now {now[key]})" for key in changed] + [
+        f"other {name} data" for name in splits
+    ]

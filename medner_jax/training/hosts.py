@@ -9,14 +9,25 @@ import jax
 import numpy as np
 from jax.experimental import multihost_utils
 
+from medner_jax.config import Device
 from medner_jax.errors import MednerError
 from medner_jax.progress import silence
 
 Value = TypeVar("Value")
 
 
-def join(coordinator: str | None = None, processes: int | None = None, process_id: int | None = None) -> None:
+def join(
+    coordinator: str | None = None,
+    processes: int | None = None,
+    process_id: int | None = None,
+    *,
+    device: Device = "auto",
+) -> None:
     """Joins the other hosts, if there are any: as the arguments say, under Slurm, or on a TPU pod."""
+    if device == "cpu":
+        jax.config.update(
+            "jax_platforms", "cpu"
+        )  # Before JAX starts, this keeps it from claiming a card's memory.
     given = [value is not None for value in (coordinator, processes, process_id)]
     if any(given) and not all(given):
         raise MednerError("--coordinator, --processes and --process-id go together. Give all three.")
@@ -24,7 +35,9 @@ def join(coordinator: str | None = None, processes: int | None = None, process_i
         raise MednerError(f"--process-id must be from 0 to {processes - 1}.")
     if not jax.distributed.is_initialized():
         if all(given):
-            jax.distributed.initialize(coordinator, processes, process_id, cluster_detection_method="deactivate")
+            jax.distributed.initialize(
+                coordinator, processes, process_id, cluster_detection_method="deactivate"
+            )
         elif (found := cluster_arguments(os.environ)) is not None:
             jax.distributed.initialize(**found)
     if jax.distributed.is_initialized() and not is_leader():

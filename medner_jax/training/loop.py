@@ -27,7 +27,6 @@ from medner_jax.training.step import Batch, Loss, Measures, State, make_step
 from medner_jax.training.stopping import Stopped, stop_requests
 from medner_jax.weights.orbax_io import quiet_orbax
 
-_STEPS_AHEAD = 2  # A step's loss is read this much later, so the devices never wait for the host.
 _LOSS_POINTS = 100
 
 
@@ -70,6 +69,9 @@ class Loop:
         self._metrics: Metrics | None = None
         self._unread: collections.deque[tuple[int, int, Measures]] = collections.deque()
         self._recent: list[tuple[float, float, int]] = []
+        # A step's loss is read this much later, so that an accelerator never waits for the host. A CPU would
+        # gain nothing, and would hold each queued step's working memory.
+        self._steps_ahead = 0 if devices[0].platform == "cpu" else 2
         self._stopping = False
         self.progress = Progress()
 
@@ -80,7 +82,9 @@ class Loop:
             stack.enter_context(closing(self._checkpoints))
             self._begin(initial_params, shapes)
             if hosts.is_leader():
-                self._metrics = stack.enter_context(closing(Metrics(self._folder.path, from_step=self.progress.step)))
+                self._metrics = stack.enter_context(
+                    closing(Metrics(self._folder.path, from_step=self.progress.step))
+                )
             signals = stack.enter_context(stop_requests())
             self._bar = stack.enter_context(
                 progress_bar(
@@ -119,13 +123,17 @@ class Loop:
     def _train(self, signals: list[int]) -> None:
         batches, train, progress = self._task.batches, self._config.train, self.progress
         # With `min_steps` there may be many short epochs, but never more scorings than `epochs`.
-        scoring_steps = batches.steps_per_epoch * math.ceil(batches.steps / batches.steps_per_epoch / train.epochs)
+        scoring_steps = batches.steps_per_epoch * math.ceil(
+            batches.steps / batches.steps_per_epoch / train.epochs
+        )
         self._began = time.monotonic() - progress.seconds
         self._logged_at = saved_at = time.monotonic()
         compiled = False
         while progress.step < batches.steps and not 0 < train.patience <= progress.scorings_since_best:
             batch, characters = batches(progress.step)
-            self._state, measures = self._step(self._state, batch._replace(stopping=batch.stopping | bool(signals)))
+            self._state, measures = self._step(
+                self._state, batch._replace(stopping=batch.stopping | bool(signals))
+            )
             if not compiled:
                 compiled, self._logged_at = True, time.monotonic()
                 self._bar.unpause()
@@ -133,7 +141,7 @@ class Loop:
             self._unread.append((progress.step, characters, measures))
             # With one host there is nobody to agree with, so a signal counts at once.
             self._stopping |= bool(signals) and jax.process_count() == 1
-            self._read_measures(leaving=_STEPS_AHEAD)
+            self._read_measures(leaving=self._steps_ahead)
             if progress.step % scoring_steps == 0 or progress.step == batches.steps:
                 self._read_measures()
                 self._score()
@@ -168,19 +176,25 @@ class Loop:
         self._recent, self._logged_at = [], now
         self._log(step, {"loss": loss, "gradient_norm": max(norms), "characters_per_second": round(speed)})
         per_epoch = self._task.batches.steps_per_epoch
-        self._bar.set_description_str(f"epoch {math.ceil(step / per_epoch)}/{self._task.batches.steps // per_epoch}", refresh=False)
+        self._bar.set_description_str(
+            f"epoch {math.ceil(step / per_epoch)}/{self._task.batches.steps // per_epoch}", refresh=False
+        )
         self._bar.set_postfix_str(f"loss {loss:.3g}, {speed:,.0f} characters/s", refresh=False)
 
     def _log(self, step: int, values: dict[str, float]) -> None:
         if self._metrics:
-            self._metrics.log({"step": step, "epoch": round(step / self._task.batches.steps_per_epoch, 4), **values})
+            self._metrics.log(
+                {"step": step, "epoch": round(step / self._task.batches.steps_per_epoch, 4), **values}
+            )
 
     def _score(self) -> None:
         progress, began = self.progress, time.monotonic()
         scores = self._task.dev_metric(self._state.params)
         name, score = next(iter(scores.items()))
         warming_up = score <= 0 or progress.step <= self._config.train.warmup * self._task.batches.steps
-        progress.scorings_since_best = 0 if score > progress.best_score or warming_up else progress.scorings_since_best + 1
+        progress.scorings_since_best = (
+            0 if score > progress.best_score or warming_up else progress.scorings_since_best + 1
+        )
         if is_best := score >= progress.best_score:
             progress.best_score, progress.best_step = score, progress.step
             self._best = jax.tree.map(np.array, self._state.params)
@@ -196,7 +210,9 @@ class Loop:
         for step, _, measures in self._unread:
             _require_finite(step, float(measures.loss), float(measures.gradient_norm))
         self.progress.seconds = time.monotonic() - self._began
-        self._checkpoints.save(self.progress.step, (self._state, self._best), dataclasses.asdict(self.progress))
+        self._checkpoints.save(
+            self.progress.step, (self._state, self._best), dataclasses.asdict(self.progress)
+        )
         if wait:
             self._checkpoints.wait()
 

@@ -1,6 +1,7 @@
 """AdamW with warm-up, linear decay and clipping, and a rate each for encoder, head and transitions."""
 
 import jax
+import jax.numpy as jnp
 import optax
 
 from medner_jax.config import Config
@@ -13,7 +14,10 @@ def schedule(peak: float, warmup: float, steps: int) -> optax.Schedule:
     """Rises to `peak`, then falls in a line. The first and last updates are small, but not wasted."""
     rising = max(round(warmup * steps), 1)
     return optax.join_schedules(
-        [optax.linear_schedule(peak / rising, peak, rising - 1), optax.linear_schedule(peak, 0, steps - rising + 1)],
+        [
+            optax.linear_schedule(peak / rising, peak, rising - 1),
+            optax.linear_schedule(peak, 0, steps - rising + 1),
+        ],
         [rising - 1],
     )
 
@@ -33,6 +37,17 @@ def make_optimizer(config: Config, steps: int) -> optax.GradientTransformation:
         for part, rate in rates.items()
     }
     return optax.chain(
-        optax.clip_by_global_norm(train.clip_norm),
-        optax.partition({**groups, "frozen": optax.set_to_zero()}, lambda params: jax.tree.map_with_path(group, params)),
+        _clip(train.clip_norm),
+        optax.partition(
+            {**groups, "frozen": optax.set_to_zero()}, lambda params: jax.tree.map_with_path(group, params)
+        ),
+    )
+
+
+def _clip(limit: float) -> optax.GradientTransformation:
+    """`optax.clip_by_global_norm` divides, which XLA gives a pass of its own over all weights. A product fuses."""
+    return optax.stateless(
+        lambda gradients, _: optax.tree.scale(
+            limit / jnp.maximum(optax.tree.norm(gradients), limit), gradients
+        )
     )

@@ -14,6 +14,7 @@ from medner_jax.corpora import Corpus, Split
 from medner_jax.errors import MednerError
 from medner_jax.evaluation.scores import count_by_type, pooled, summarise
 from medner_jax.files import read_json, write_json
+from medner_jax.formats.native import native_record
 from medner_jax.inference import Recognizer
 from medner_jax.nn.tagger import Params
 from medner_jax.progress import counted, say
@@ -27,6 +28,7 @@ from medner_jax.training.step import Loss
 from medner_jax.weights.export import read_export, write_export
 from medner_jax.weights.model import Model
 
+_EXAMPLE = "孩子咳嗽三天，昨晚发烧，医生说是支气管炎，开了阿莫西林。"  # Ours, so that results hold no patient's text.
 _LESS_MEMORY = (
     "Pass --train.accumulation 4 (or more) and --train.remat True, which give the same updates in less "
     "memory, or lower --train.batch-size or --model.max-length."
@@ -58,7 +60,9 @@ def run(config: Config, corpus: Corpus) -> dict[str, Any]:
 
 def tagging_loss(model: Model, dtype: Any) -> Loss:
     tagger = model.tagger(dtype)
-    return lambda params, part, key: tagger.apply({"params": params}, *part, method="loss", rngs={"dropout": key})  # type: ignore[return-value]
+    return lambda params, part, key: tagger.apply(
+        {"params": params}, *part, method="loss", rngs={"dropout": key}
+    )  # type: ignore[return-value]
 
 
 def _train(start: Start, corpus: Corpus, folder: RunFolder, devices: Sequence[Any]) -> dict[str, Any]:
@@ -67,7 +71,9 @@ def _train(start: Start, corpus: Corpus, folder: RunFolder, devices: Sequence[An
     _announce(start, corpus, folder, devices, np.dtype(dtype).name)
     local = [index for index, device in enumerate(devices) if device.process_index == jax.process_index()]
     batches = Batches(make_examples(corpus.train.documents, model), model, devices=len(devices), local=local)
-    say(f"plan       {counted(batches.epochs, 'epoch')} of {counted(batches.steps_per_epoch, 'step')}, {counted(config.train.batch_size, 'window')} a step")
+    say(
+        f"plan       {counted(batches.epochs, 'epoch')} of {counted(batches.steps_per_epoch, 'step')}, {counted(config.train.batch_size, 'window')} a step"
+    )
     recognizer = Recognizer(model, precision=config.precision, devices=[devices[index] for index in local])
 
     def dev_metric(params: Params) -> dict[str, float]:
@@ -92,7 +98,10 @@ def _train(start: Start, corpus: Corpus, folder: RunFolder, devices: Sequence[An
     trained = dataclasses.replace(model, params=best, about=about)
     hosts.from_leader(lambda: write_export(trained, folder.model))
     recognizer.use(best)
-    results = about | {name: _score(recognizer, split, shared=True) for name, split in _scored(config, corpus).items()}
+    results = about | {
+        name: _score(recognizer, split, shared=True) for name, split in _scored(config, corpus).items()
+    }
+    results["example"] = native_record(recognizer(_EXAMPLE))
     hosts.from_leader(lambda: _record(results, folder))
     return results
 
@@ -105,6 +114,7 @@ def _finish(config: Config, corpus: Corpus, folder: RunFolder, devices: Sequence
         local = [device for device in devices if device.process_index == jax.process_index()]
         recognizer = Recognizer(model, precision=config.precision, devices=local)
         results = model.about | results | {name: _score(recognizer, split) for name, split in lacking.items()}
+        results["example"] = native_record(recognizer(_EXAMPLE))
         _record(results, folder)
     return {name: value for name, value in results.items() if config.test or name != "test"}
 
@@ -141,12 +151,21 @@ def _describe(devices: Sequence[Any]) -> str:
     return f"{len(devices)} × {devices[0].device_kind}{where}"
 
 
-def _announce(start: Start, corpus: Corpus, folder: RunFolder, devices: Sequence[Any], precision: str) -> None:
-    facts = {"run": str(folder.path), "devices": _describe(devices), "precision": precision, "encoder": start.encoder}
+def _announce(
+    start: Start, corpus: Corpus, folder: RunFolder, devices: Sequence[Any], precision: str
+) -> None:
+    facts = {
+        "run": str(folder.path),
+        "devices": _describe(devices),
+        "precision": precision,
+        "encoder": start.encoder,
+    }
     facts |= {name: split.describe() for name, split in corpus.splits.items()}
     facts["types"] = ", ".join(start.model.labels)
     for name, fact in facts.items():
         say(f"{name:<10} {fact}")
     for name, split in corpus.splits.items():
         if unseen := set(split.labels) - set(start.model.labels):
-            say(f"These {name} types are not in train, and will count as missed: {', '.join(sorted(unseen))}.")
+            say(
+                f"These {name} types are not in train, and will count as missed: {', '.join(sorted(unseen))}."
+            )

@@ -52,7 +52,9 @@ class Start:
         architecture, vocabulary = Architecture(**found["architecture"]), Vocabulary(found["tokens"])
         self.model = Model(config, architecture, vocabulary, corpus.train.labels, {}, about)
         if config.model.max_length > architecture.max_position_embeddings:
-            raise MednerError(f"This encoder takes a --model.max-length of at most {architecture.max_position_embeddings}.")
+            raise MednerError(
+                f"This encoder takes a --model.max-length of at most {architecture.max_position_embeddings}."
+            )
         tagger = self.model.tagger(jnp.float32)
         self.shapes = jax.eval_shape(tagger.init, jax.random.key(0), blank_rows(architecture))["params"]
 
@@ -61,7 +63,9 @@ class Start:
         source, self._source = self._source, None
         params = None
         if source:
-            fresh = self.model.tagger(jnp.float32).initial_params(jax.random.key(self._config.seed), without=("encoder",))
+            fresh = self.model.tagger(jnp.float32).initial_params(
+                jax.random.key(self._config.seed), without=("encoder",)
+            )
             params = jax.device_get(fresh) | {"encoder": source.params["encoder"]}
             params = carry_over(source, params, self.model.labels) if source.labels else params
         return hosts.arrays_from_leader(params, self.shapes)
@@ -71,14 +75,20 @@ class Start:
         if config.init:
             source = read_export(find_model(config.init))
             encoder = source.about["encoder"]
-            about = {"encoder": encoder, "encoder_check": source.about["encoder_check"], "init": _public(config.init)}
+            about = {
+                "encoder": encoder,
+                "encoder_check": source.about["encoder_check"],
+                "init": _public(config.init),
+            }
         else:
             pinned = dataclasses.replace(config.encoder, name=resumed_encoder or "", stand_in=None)
             files = find_encoder(pinned if resumed_encoder else config.encoder)
             pretrained = load_pretrained(files)
             if check := check_published_outputs(pretrained):
                 say(describe_check(check))
-            source = Model(config, pretrained.architecture, pretrained.vocabulary, (), {"encoder": pretrained.params})
+            source = Model(
+                config, pretrained.architecture, pretrained.vocabulary, (), {"encoder": pretrained.params}
+            )
             encoder, about = files.name, {"encoder": _public(files.name), "encoder_check": check}
         self._source = source
         sizes = dataclasses.asdict(source.architecture)
@@ -94,7 +104,9 @@ def _public(name: str) -> str:
 def carry_over(source: Model, fresh: Params, labels: tuple[str, ...]) -> Params:
     """The source's weights wherever they fit. Scores and transitions are matched by tag name."""
     old_tags = {name: index for index, name in enumerate(tag_names(source.labels))}
-    new, old = zip(*((i, old_tags[name]) for i, name in enumerate(tag_names(labels)) if name in old_tags), strict=True)
+    new, old = zip(
+        *((i, old_tags[name]) for i, name in enumerate(tag_names(labels)) if name in old_tags), strict=True
+    )
     known, params, unmatched = flatten_dict(source.params, sep="/"), flatten_dict(fresh, sep="/"), set()
     for name, array in params.items():
         axes = _TAG_AXES.get(name, ())
@@ -106,10 +118,15 @@ def carry_over(source: Model, fresh: Params, labels: tuple[str, ...]) -> Params:
             params[name][_along(axes, new, array.shape)] = known[name][_along(axes, old, fitting)]
         else:
             params[name] = known[name]
-    shared, added = [label for label in labels if label in source.labels], [x for x in labels if x not in source.labels]
+    shared, added = (
+        [label for label in labels if label in source.labels],
+        [x for x in labels if x not in source.labels],
+    )
     say(f"Types carried over: {', '.join(shared) or 'none'}. New types: {', '.join(added) or 'none'}.")
     if unmatched:
-        say(f"Starting afresh, since the earlier model has another shape there: {', '.join(sorted(unmatched))}.")
+        say(
+            f"Starting afresh, since the earlier model has another shape there: {', '.join(sorted(unmatched))}."
+        )
     return unflatten_dict(params, sep="/")
 
 

@@ -22,6 +22,7 @@ from medner_jax.hub import MANIFEST
 from medner_jax.nn.bert import Architecture
 from medner_jax.progress import say
 from medner_jax.text import folding_version
+from medner_jax.weights.card import DEMONSTRATION
 from medner_jax.weights.model import Model
 from medner_jax.weights.orbax_io import brief, checkpointer, quiet_orbax
 
@@ -68,8 +69,9 @@ def read_export(folder: Path) -> Model:
             tuple(manifest["labels"]),
             params,
             manifest["about"],
+            manifest["checksum"],
         )
-        whole = checksum(params, model.vocabulary.tokens) == manifest["checksum"]
+        whole = checksum(params, model.vocabulary.tokens) == model.checksum
         trained_with = dict(manifest["versions"])
     except PermissionError:
         raise
@@ -78,6 +80,8 @@ def read_export(folder: Path) -> Model:
     if not whole:
         raise MednerError(f"{folder} is damaged: its weights or vocabulary have changed. Copy it again.")
     _note_other_versions(trained_with, model.architecture)
+    if model.about.get("demonstration"):
+        say(DEMONSTRATION)
     return model
 
 

@@ -19,6 +19,8 @@ class Model:
     params: Params = field(repr=False)
     about: dict[str, Any] = field(default_factory=dict)
     """Where it came from: the encoder that was really used, the data, and how training went."""
+    checksum: int | None = None
+    """Of the stored weights, once it has been read from an export."""
 
     def tagger(self, dtype: Any) -> Tagger:
         return Tagger(self.config, self.architecture, len(self.labels), dtype)

@@ -63,7 +63,9 @@ def check_published_outputs(encoder: Pretrained) -> dict[str, Any] | None:
 
 
 def describe_check(outcome: dict[str, Any]) -> str:
-    difference = f"largest difference {outcome['largest_difference']:.1e}, tolerance {outcome['tolerance']:.0e}"
+    difference = (
+        f"largest difference {outcome['largest_difference']:.1e}, tolerance {outcome['tolerance']:.0e}"
+    )
     if outcome["passed"]:
         return f"ChineseBERT check passed: the published hidden states are reproduced ({difference})."
     return (

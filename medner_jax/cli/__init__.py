@@ -1,0 +1,61 @@
+"""The `medner` command: argument parsing and printing only. Each command imports what it needs when it runs."""
+
+import argparse
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from medner_jax.cli import convert, evaluate, export, inspect, predict, train
+from medner_jax.errors import MednerError
+
+_COMMANDS = {
+    "train": train,
+    "predict": predict,
+    "evaluate": evaluate,
+    "convert": convert,
+    "inspect": inspect,
+    "export": export,
+}
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    """A user's mistake ends in one message and a non-zero status."""
+    try:
+        _run(list(sys.argv[1:] if argv is None else argv))
+    except BrokenPipeError:
+        # The reader has what it wanted, as with `| head`. Python would otherwise fail again at its last flush.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
+    except MednerError as error:
+        sys.exit(f"error: {error}")
+    except OSError as error:
+        sys.exit(
+            f"error: {error.filename}: {error.strerror}."
+            if error.filename and error.strerror
+            else f"error: {error}."
+        )
+    except KeyboardInterrupt as interruption:
+        print(str(interruption) or "Interrupted.", file=sys.stderr)
+        sys.exit(128 + getattr(interruption, "signal_number", signal.SIGINT))
+
+
+def _run(argv: list[str]) -> None:
+    if argv and argv[0] in _COMMANDS:
+        _COMMANDS[argv[0]].main(argv[1:])
+        return
+    commands = "\n".join(f"  {name:<10}{command.__doc__}" for name, command in _COMMANDS.items())
+    parser = argparse.ArgumentParser(
+        prog="medner",
+        description=f"Find medical entities in Chinese text.\n\ncommands:\n{commands}",
+        epilog="`medner COMMAND --help` says more.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("command", choices=_COMMANDS, metavar="COMMAND", help=argparse.SUPPRESS)
+    parser.add_argument("--version", action="store_true", help="show the version and exit")
+    if argv == ["--version"]:
+        from importlib.metadata import version
+
+        print(f"medner-jax {version('medner-jax')}")
+    else:
+        parser.parse_args(argv or ["--help"])

@@ -1,0 +1,83 @@
+"""Score a model on annotated texts, and sort its errors."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+import medner_jax
+from medner_jax.cli.options import (
+    add_model_options,
+    add_overwrite,
+    add_reading_options,
+    new_parser,
+    reading_options,
+)
+from medner_jax.cli.process import keep_freed_memory
+from medner_jax.config import ReadConfig
+from medner_jax.errors import MednerError
+
+
+def main(argv: list[str]) -> None:
+    parser = new_parser("evaluate", __doc__)
+    add_model_options(parser)
+    parser.add_argument("file", metavar="FILE", help="annotated data; of a corpus with splits, its test set")
+    parser.add_argument(
+        "--train", metavar="FILE", help="the training data, to score seen and unseen mentions apart"
+    )
+    parser.add_argument(
+        "--json", action="store_true", help="print everything as JSON, with scores as fractions"
+    )
+    parser.add_argument(
+        "--report", "--out", metavar="FILE.html", help="write a page on which to browse the errors"
+    )
+    add_overwrite(parser)
+    add_reading_options(parser)
+    arguments = parser.parse_args(argv)
+
+    from medner_jax.evaluation.analysis import analyse
+    from medner_jax.evaluation.report import findings, report_page
+    from medner_jax.files import publishing
+    from medner_jax.formats.outputs import check_writable, standard_output, utf8_file
+    from medner_jax.hub import find_model
+    from medner_jax.progress import progress_bar
+    from medner_jax.render.terminal import score_rows, table
+
+    model, report = find_model(arguments.model), arguments.report and Path(arguments.report).expanduser()
+    if report:
+        check_writable(
+            report,
+            overwrite=arguments.overwrite,
+            inputs=[*filter(None, (arguments.file, arguments.train)), model],
+        )
+    gold = _documents(arguments.file, "test", reading_options(arguments))
+    train = _documents(arguments.train, "train", reading_options(arguments)) if arguments.train else None
+    keep_freed_memory()
+    recognizer = medner_jax.load(model, precision=arguments.precision, batch_size=arguments.batch_size)
+    results = recognizer.pipe(document.text for document in gold)
+    predicted = list(progress_bar(iterable=results, total=len(gold), unit=" texts", delay=1, leave=False))
+    scores = analyse(
+        gold, predicted, train, encoder=recognizer.model.about["encoder"], labels=recognizer.labels
+    )
+    if report:
+        with publishing(report) as scratch, utf8_file(scratch, "w") as file:
+            file.writelines(report_page(scores, gold, predicted))
+    with standard_output() as out:
+        if arguments.json:
+            print(json.dumps(scores, ensure_ascii=False, indent=2), file=out)
+        else:
+            print(table(score_rows(scores)), "", *findings(scores), sep="\n", file=out)
+
+
+def _documents(data: str, wanted: str, options: ReadConfig) -> Sequence[medner_jax.Document]:
+    from medner_jax.corpora import load_splits
+    from medner_jax.progress import say
+
+    splits = load_splits(data, options)
+    if len(splits) > 1 and wanted not in splits:
+        raise MednerError(f"{data} has {' and '.join(splits)} data, but no {wanted} set. Name one file.")
+    split = splits.get(wanted) or next(iter(splits.values()))
+    if len(splits) > 1:
+        say(f"{wanted}: {split.describe()}")
+    if not split.documents:
+        raise MednerError(f"{split.source} has no annotated texts to score against.")
+    return split.documents

@@ -1,0 +1,98 @@
+"""Find the entities in texts, files or folders."""
+
+import argparse
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import medner_jax
+from medner_jax.cli.options import (
+    FORMAT_HELP,
+    add_model_options,
+    add_overwrite,
+    add_reading_options,
+    new_parser,
+    reading_options,
+)
+from medner_jax.cli.process import keep_freed_memory
+from medner_jax.documents import Document
+from medner_jax.errors import MednerError
+
+if TYPE_CHECKING:
+    from medner_jax.formats.items import Item
+
+
+def main(argv: list[str]) -> None:
+    parser = new_parser("predict", __doc__)
+    add_model_options(parser)
+    parser.add_argument(
+        "files",
+        nargs="*",
+        metavar="FILE",
+        help="text (one to a line), JSON Lines, CSV, TSV, Excel, Parquet or a folder; - for standard input",
+    )
+    parser.add_argument("--text", action="append", help="a text to read; may be repeated")
+    parser.add_argument(
+        "--out", metavar="FILE", help="written when complete; after a kill, the same command goes on"
+    )
+    parser.add_argument("--format", metavar="F", help=FORMAT_HELP)
+    add_overwrite(parser)
+    add_reading_options(parser, annotations=False)
+    arguments = parser.parse_intermixed_args(argv)
+    if not arguments.files and arguments.text is None:
+        if sys.stdin.isatty():
+            raise MednerError("There is nothing to read. Give a FILE, --text TEXT, or - for standard input.")
+        arguments.files = ["-"]
+    _predict(arguments)
+
+
+def _predict(arguments: argparse.Namespace) -> None:
+    from medner_jax.formats import choose_output
+    from medner_jax.hub import find_model
+    from medner_jax.progress import progress_bar
+
+    on_screen = arguments.out in (None, "-") and sys.stdout.isatty()
+    format_name = arguments.format or ("highlight" if on_screen else None)
+    model = find_model(arguments.model)
+    output = choose_output(
+        arguments.out, format_name, overwrite=arguments.overwrite, inputs=[*arguments.files, model]
+    )
+    # Files are read through once first, so that a bad row is reported now rather than hours from now.
+    can_reread = not any(
+        name == "-" or Path(name).is_fifo() or Path(name).is_char_device() or name == "/dev/stdin"
+        for name in arguments.files
+    )
+    total = sum(1 for _ in _items(arguments, streaming=False)) if can_reread else None
+    items = _items(arguments, quiet=can_reread)
+    keep_freed_memory()
+    recognizer = medner_jax.load(model, precision=arguments.precision, batch_size=arguments.batch_size)
+
+    from medner_jax.inference.jobs import predict_items, predict_to_file
+
+    with progress_bar(
+        total=total, unit=" rows", shown=bool(arguments.files) and not on_screen, delay=1
+    ) as bar:
+
+        def advance(rows: int, *, kept: bool = False) -> None:
+            bar.initial += rows * kept
+            bar.update(rows)
+
+        def counting(documents: Iterable[Document]) -> Iterator[Document]:
+            for document in documents:
+                advance(1)
+                yield document
+
+        if output.path:
+            predict_to_file(recognizer, items, output, advance)
+        else:
+            output.write(counting(predict_items(recognizer, items)), predicted=True)
+
+
+def _items(arguments: argparse.Namespace, *, streaming: bool = True, quiet: bool = False) -> Iterator["Item"]:
+    from medner_jax.formats import read_texts
+
+    options = reading_options(arguments)
+    yield from read_texts(arguments.text or [], options, quiet=quiet)
+    for name in arguments.files:
+        yield from read_texts(name, options, streaming=streaming, quiet=quiet, named=len(arguments.files) > 1)

@@ -1,0 +1,94 @@
+"""Train a tagger, or go on with an interrupted run."""
+
+import argparse
+import dataclasses
+import shlex
+from typing import Any
+
+from medner_jax.cli.options import add_reading_options, new_parser, reading_options
+from medner_jax.cli.process import keep_freed_memory
+from medner_jax.config import Config, preset
+
+
+def main(argv: list[str]) -> None:
+    parser = new_parser(
+        "train",
+        __doc__,
+        add_help=False,
+        usage="%(prog)s --config FILE|NAME [--data DATA] [--out RUN] [options]",
+    )
+    parser.add_argument(
+        "--config",
+        default="ours",
+        metavar="FILE|NAME",
+        help="a config file, or a shipped one (default: ours)",
+    )
+    parser.add_argument("--no-test", action="store_true", help="report dev alone, as while choosing settings")
+    add_reading_options(parser)
+    cluster = parser.add_argument_group("several hosts (found without these under Slurm and on TPU pods)")
+    cluster.add_argument("--coordinator", metavar="HOST:PORT", help="where process 0 listens")
+    cluster.add_argument("--processes", type=int, metavar="N")
+    cluster.add_argument("--process-id", type=int, metavar="I", help="from 0")
+    arguments, overrides = parser.parse_known_args(argv)
+    if {"-h", "--help"} & set(overrides):
+        print(parser.format_help())
+    config = _config(arguments, overrides)
+
+    from medner_jax.corpora import load_corpus
+
+    corpus = load_corpus(config.data, config.read)
+    keep_freed_memory()
+
+    from medner_jax.training import hosts
+    from medner_jax.training.run import run
+
+    hosts.join(arguments.coordinator, arguments.processes, arguments.process_id, device=config.device)
+    results = run(config, corpus)
+    if hosts.is_leader():
+        _print_results(results)
+
+
+def _config(arguments: argparse.Namespace, overrides: list[str]) -> Config:
+    import tyro
+
+    base = preset(arguments.config)
+    parsed = tyro.cli(
+        Config,
+        default=base,
+        args=overrides,
+        prog="medner train",
+        description="Any setting of the config can be overridden.",
+        config=(tyro.conf.FlagConversionOff, tyro.conf.AvoidSubcommands),
+    )
+    # A setting counts as named even if its value is the config's own.
+    named = {
+        word.partition("=")[0].removeprefix("--").replace("-", "_")
+        for word in overrides
+        if word.startswith("--")
+    }
+    before = base.settings()
+    config = base.override(
+        {key: value for key, value in parsed.settings().items() if key in named or value != before[key]}
+    )
+    return dataclasses.replace(
+        config, test=config.test and not arguments.no_test, read=reading_options(arguments, config.read)
+    )
+
+
+def _print_results(results: dict[str, Any]) -> None:
+    from medner_jax.formats.native import from_native_record
+    from medner_jax.formats.outputs import standard_output
+    from medner_jax.render.terminal import highlighted, score_rows, table, wants_colour
+    from medner_jax.weights.card import DEMONSTRATION
+
+    splits = [split for split in ("dev", "test") if split in results]
+    scores = ", ".join(f"{split} F1 {100 * results[split]['f1']:.1f}" for split in splits)
+    with standard_output() as out:
+        paragraphs = [
+            f"Scores on {splits[-1]}:\n{table(score_rows(results[splits[-1]]))}",
+            f"{scores}, with the encoder {results['encoder']}, after {results['train_seconds'] / 60:.1f} minutes of training.",
+            DEMONSTRATION if results["demonstration"] else "",
+            highlighted(from_native_record(results["example"]), colour=wants_colour(out)),
+            f"Next, try:\n  medner predict {shlex.quote(results['run'])} --text '最近胃痛，能吃奥美拉唑吗？'",
+        ]
+        print("", *filter(None, paragraphs), sep="\n\n", file=out)

@@ -1,0 +1,96 @@
+"""Everything that `medner evaluate` says about a model: scores, how sure they are, and what flatters them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from medner_jax.documents import Document
+from medner_jax.evaluation.mistakes import KINDS, mistakes
+from medner_jax.evaluation.scores import Counts, count_by_type, keys, pooled, summarise
+from medner_jax.text import comparable
+
+RESAMPLES = 2000
+_MEASURES = ("precision", "recall", "f1")
+
+
+def analyse(
+    gold: Sequence[Document],
+    predicted: Sequence[Document],
+    train: Sequence[Document] | None,
+    *,
+    encoder: str,
+    labels: Sequence[str],
+) -> dict[str, Any]:
+    """Scores are fractions. With `train`, they are also given for mentions seen and unseen there.
+
+    `encoder` and `labels` are the model's.
+    """
+    scores = summarise(count_by_type(gold, predicted))
+    types = scores["per_type"].values()
+    errors = Counter(
+        mistake.kind for pair in zip(gold, predicted, strict=True) for mistake in mistakes(*pair)
+    )
+    scores |= {
+        "encoder": encoder,
+        "texts": len(gold),
+        "macro": {name: sum(own[name] for own in types) / max(len(types), 1) for name in _MEASURES},
+        "interval": _bootstrap(gold, predicted),
+        "errors": {kind: errors[kind] for kind in KINDS},
+        "flat_recall_ceiling": flat_recall_ceiling(gold),
+        "types_unknown_to_model": [label for label in scores["per_type"] if label not in labels],
+        "gold_entities_with_a_score": sum(
+            e.score is not None for document in gold for e in document.entities
+        ),
+    }
+    return scores if train is None else scores | _by_familiarity(gold, predicted, train)
+
+
+def flat_recall_ceiling(gold: Sequence[Document]) -> float:
+    """The largest share of the gold entities that a model whose spans never overlap could find."""
+    reachable = total = 0
+    for document in gold:
+        free_from = 0
+        for start, end, _ in sorted(keys(document), key=lambda key: key[1]):
+            total += 1
+            if start >= free_from:
+                reachable, free_from = reachable + 1, end
+    return reachable / total if total else 1.0
+
+
+def _bootstrap(gold: Sequence[Document], predicted: Sequence[Document]) -> dict[str, list[float]]:
+    """95% percentile intervals. Texts are resampled, or whole dialogues, whose turns are not independent."""
+    units = defaultdict(list)
+    for index, (expected, found) in enumerate(zip(gold, predicted, strict=True)):
+        counts = len(keys(expected) & keys(found)), len(keys(found)), len(keys(expected))
+        units[index if expected.dialogue is None else str(expected.dialogue)].append(counts)
+    # Units with equal counts are drawn as one kind, so the cost does not grow with the corpus.
+    kinds, sizes = np.unique(
+        [pooled(own) for own in units.values()] or [pooled([])], axis=0, return_counts=True
+    )
+    totals = np.random.default_rng(0).multinomial(sizes.sum(), sizes / sizes.sum(), RESAMPLES) @ kinds
+    samples = [Counts(*total).scores() for total in totals.tolist()]
+    return {
+        name: np.percentile([sample[name] for sample in samples], [2.5, 97.5]).tolist() for name in _MEASURES
+    }
+
+
+def _by_familiarity(
+    gold: Sequence[Document], predicted: Sequence[Document], train: Sequence[Document]
+) -> dict[str, Any]:
+    known = {comparable(entity.text) for document in train for entity in document.entities}
+
+    def scores(seen: bool) -> dict[str, Any]:
+        def share(documents: Sequence[Document]) -> list[Document]:
+            return [
+                Document(d.text, tuple(e for e in d.entities if (comparable(e.text) in known) == seen))
+                for d in documents
+            ]
+
+        total = pooled(count_by_type(share(gold), share(predicted)).values())
+        return {**total.scores(), "support": total.gold}
+
+    texts = {comparable(document.text) for document in train}
+    repeated = sum(comparable(document.text) in texts for document in gold)
+    return {"seen": scores(True), "unseen": scores(False), "texts_also_in_train": repeated}

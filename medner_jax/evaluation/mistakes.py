@@ -1,0 +1,62 @@
+"""Sorting a model's errors into kinds."""
+
+import bisect
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from medner_jax.documents import Document, Entity
+from medner_jax.evaluation.scores import keys
+
+Kind = Literal["boundary", "type", "missed", "spurious"]
+KINDS: dict[Kind, str] = {
+    "boundary": "overlaps a gold entity, with other borders",
+    "type": "the right characters, with another type",
+    "missed": "a gold entity with nothing found for it",
+    "spurious": "found where no gold entity is left",
+}
+
+
+class Mistake(NamedTuple):
+    kind: Kind
+    gold: Entity | None
+    predicted: Entity | None
+
+
+def mistakes(gold: Document, predicted: Document) -> list[Mistake]:
+    """Each wrong prediction and each gold entity not found is in exactly one mistake, in reading order."""
+    right = keys(gold) & keys(predicted)
+    unfound, wrong = (
+        [e for e in d.entities if (e.start, e.end, e.label) not in right] for d in (gold, predicted)
+    )
+
+    def closeness(pair: tuple[int, int]) -> tuple[bool, bool, int]:
+        a, b = unfound[pair[0]], wrong[pair[1]]
+        return (
+            (a.start, a.end) == (b.start, b.end),
+            a.label == b.label,
+            min(a.end, b.end) - max(a.start, b.start),
+        )
+
+    found = []
+    missed, spurious = dict(enumerate(unfound)), dict(enumerate(wrong))
+    for pair in sorted(overlapping_pairs(unfound, wrong), key=closeness, reverse=True):
+        if pair[0] in missed and pair[1] in spurious:
+            found.append(
+                Mistake(
+                    "type" if closeness(pair)[0] else "boundary", missed.pop(pair[0]), spurious.pop(pair[1])
+                )
+            )
+    found += [Mistake("missed", entity, None) for entity in missed.values()]
+    found += [Mistake("spurious", None, entity) for entity in spurious.values()]
+    return sorted(found, key=lambda mistake: min(entity.start for entity in mistake[1:] if entity))
+
+
+def overlapping_pairs(left: Sequence[Entity], right: Sequence[Entity]) -> Iterator[tuple[int, int]]:
+    """The indices of each overlapping pair, from two lists in reading order."""
+    starts = [entity.start for entity in right]
+    reach = list(itertools.accumulate((entity.end for entity in right), max))
+    for index, entity in enumerate(left):
+        for other in range(bisect.bisect_right(reach, entity.start), bisect.bisect_left(starts, entity.end)):
+            if right[other].end > entity.start:
+                yield index, other

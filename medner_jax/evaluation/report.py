@@ -1,0 +1,113 @@
+"""An analysis in words, and as a page on which to browse the errors."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from medner_jax.documents import Document, Entity
+from medner_jax.evaluation.mistakes import KINDS, Mistake, mistakes
+from medner_jax.progress import counted
+from medner_jax.render.html import escape, highlighted, page
+from medner_jax.render.terminal import score_rows
+
+_CONTEXT = 20
+_STYLE = """
+table { border-collapse: collapse; font-variant-numeric: tabular-nums; margin: 1rem 0; }
+td, th { padding: .15rem .9rem; text-align: right; border-bottom: 1px solid #8883; }
+td:first-child, th:first-child { text-align: left; padding-left: 0; }
+nav { position: sticky; top: 0; z-index: 1; background: Canvas; padding: .5rem 0; }
+label { display: inline-block; margin: .15rem .8rem .15rem 0; cursor: pointer; }
+.pair { display: grid; grid-template-columns: 5rem 1fr; align-items: baseline; }
+"""
+
+
+def findings(scores: Mapping[str, Any]) -> list[str]:
+    """What the table of scores does not say, a sentence to a line."""
+    low, high = scores["interval"]["f1"]
+    errors = ", ".join(f"{count:,} {kind}" for kind, count in scores["errors"].items())
+    lines = [
+        f"Strict F1 {100 * scores['f1']:.1f} (95% bootstrap interval {100 * low:.1f} to {100 * high:.1f}) "
+        f"on {counted(scores['texts'], 'text')}, with the encoder {scores['encoder']}.",
+        f"Errors: {errors}.",
+    ]
+    for name in ("seen", "unseen") if "seen" in scores else ():
+        own = scores[name]
+        lines.append(
+            f"Mentions {name} in training ({own['support']:,}): precision {100 * own['precision']:.1f}, "
+            f"recall {100 * own['recall']:.1f}, F1 {100 * own['f1']:.1f}."
+        )
+    if repeated := scores.get("texts_also_in_train"):
+        lines.append(f"The training data also holds {repeated:,} of these texts, which flatters the scores.")
+    if (ceiling := scores["flat_recall_ceiling"]) < 1:
+        lines.append(
+            f"Gold entities overlap and all are scored, so a flat model's recall cannot pass {100 * ceiling:.1f}."
+        )
+    if unknown := scores.get("types_unknown_to_model"):
+        lines.append(
+            f"The model was not trained on these types, which count as missed: {', '.join(unknown)}."
+        )
+    if scored := scores.get("gold_entities_with_a_score"):
+        lines.append(
+            f"{scored:,} of the gold entities have a score, so a model made them: this measures agreement, not accuracy."
+        )
+    return lines
+
+
+def report_page(
+    scores: Mapping[str, Any], gold: Sequence[Document], predicted: Sequence[Document]
+) -> Iterator[str]:
+    labels = {label: f"t{index}" for index, label in enumerate(scores["per_type"])}
+    # Radio buttons and :has do the filtering, so the page needs no script.
+    filters = "".join(
+        f"body:has(#{name}:checked) article:not(.{name}) {{ display: none; }}\n"
+        for name in (*KINDS, *labels.values())
+    )
+
+    def body() -> Iterator[str]:
+        yield "".join(f"<p>{escape(line)}</p>" for line in findings(scores))
+        header, *rows = score_rows(scores)
+        yield f"<table>{_row(header, 'th')}{''.join(_row(row, 'td') for row in rows)}</table>\n<h2>Errors</h2>\n"
+        kinds = {kind: f"{kind} ({count:,})" for kind, count in scores["errors"].items()}
+        yield f"<nav>{_choices('kind', kinds)}<br>{_choices('label', {name: label for label, name in labels.items()})}</nav>\n"
+        for number, pair in enumerate(zip(gold, predicted, strict=True), start=1):
+            for mistake in mistakes(*pair):
+                yield _article(number, pair[0].text, mistake, labels)
+
+    return page("Evaluation", body(), _STYLE + filters)
+
+
+def _row(cells: Sequence[object], tag: str) -> str:
+    return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"
+
+
+def _choices(group: str, choices: Mapping[str, str]) -> str:
+    buttons = [
+        f'<label><input type="radio" name="{group}" id="{name}"> {escape(shown)}</label>'
+        for name, shown in choices.items()
+    ]
+    return f'<label><input type="radio" name="{group}" checked> every {group}</label>{"".join(buttons)}'
+
+
+def _article(number: int, text: str, mistake: Mistake, labels: Mapping[str, str]) -> str:
+    involved = [entity for entity in mistake[1:] if entity]
+    first = max(min(entity.start for entity in involved) - _CONTEXT, 0)
+    after = max(entity.end for entity in involved) + _CONTEXT
+    lead = "…" if first else ""
+    excerpt = f"{lead}{text[first:after]}{'…' if after < len(text) else ''}"
+
+    def line(who: str, entity: Entity | None) -> str:
+        shift = len(lead) - first
+        moved = (
+            [dataclasses.replace(entity, start=entity.start + shift, end=entity.end + shift)]
+            if entity
+            else []
+        )
+        return f'<span class="about">{who}</span>{highlighted(excerpt, moved)}'
+
+    classes = " ".join([mistake.kind, *(labels[entity.label] for entity in involved)])
+    score = mistake.predicted and mistake.predicted.score
+    about = f"text {number}, offset {involved[0].start} · {mistake.kind}: {KINDS[mistake.kind]}" + (
+        f" · score {score:.2f}" if score else ""
+    )
+    pair = line("gold", mistake.gold) + line("predicted", mistake.predicted)
+    return f'<article class="{classes}"><div class="about">{about}</div><div class="pair">{pair}</div></article>\n'

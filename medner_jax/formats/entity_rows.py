@@ -1,0 +1,124 @@
+"""A table with one row for each entity, and the way back from one."""
+
+import itertools
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from medner_jax.documents import ENTITY_KEYS, Document
+from medner_jax.formats.dialects import make_mark, offset
+from medner_jax.formats.items import Item, make_document, plain_item, renamed
+from medner_jax.formats.native import entity_record, other_fields
+from medner_jax.formats.offsets import ANY, Marked, Usual
+from medner_jax.formats.reading import BadRecord, Reading
+from medner_jax.formats.tables import Row
+
+ALWAYS = ("text", "start", "end", "label", "entity")
+LONGEST_WHOLE_TEXT = 16_000
+"""A cell holds 32,767 UTF-16 units. Longer texts go in passages, each with its `text_start`."""
+_PASSAGE = 1_000
+_ENTITY_FIELD = "entity_"
+_DETAILS = tuple(name for name in ENTITY_KEYS if name not in ALWAYS)
+_OURS = frozenset({"document", "text_start", *ALWAYS, *_DETAILS})
+_FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@＝＋－＠])")
+_NUMBER = re.compile(r"-\d+(\.\d+)?", re.ASCII)
+
+
+def is_ours(column: str) -> bool:
+    return column in _OURS or column.startswith(_ENTITY_FIELD)
+
+
+def rows_of(number: int, document: Document) -> Iterator[dict[str, Any]]:
+    """A text with no entities keeps a row."""
+    fields = other_fields(document, reserved=())
+    shared = {"document": number} | {
+        renamed(key, fields) if is_ours(key) else key: fields[key] for key in fields
+    }
+    text = document.text
+    size = _PASSAGE if len(text) > LONGEST_WHOLE_TEXT else max(len(text), 1)
+    by_passage = {
+        first: list(own)
+        for first, own in itertools.groupby(document.entities, lambda e: e.start // size * size)
+    }
+    for first in range(0, max(len(text), 1), size):
+        row = (
+            shared
+            | {"text": text[first : first + size]}
+            | ({"text_start": first} if size < len(text) else {})
+        )
+        if first not in by_passage:
+            yield row
+        for entity in by_passage.get(first, ()):
+            yield row | {_column(key): value for key, value in entity_record(entity).items()}
+
+
+def _column(key: str) -> str:
+    return "entity" if key == "text" else key if key in ENTITY_KEYS else f"{_ENTITY_FIELD}{key}"
+
+
+def as_text_in_csv(cell: str) -> str:
+    """Excel would run a cell that begins like a formula. A leading apostrophe stops that."""
+    return f"'{cell}" if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
+
+
+def table_items(
+    rows: Iterable[tuple[str, Row]], reading: Reading, *, from_csv: bool, annotations: bool
+) -> Iterator[tuple[str, Item]]:
+    """With `annotations`, a table that has start, end and label columns is read as entities, grouped by text."""
+
+    def owner(placed: tuple[str, Row]) -> Any:
+        cells, text_columns = placed[1]
+        if not (annotations and {"start", "end", "label"} <= cells.keys() and len(text_columns) == 1):
+            return None
+        return (cells["document"],) if "document" in cells else (cells.get("id"), cells[text_columns[0]])
+
+    if not annotations:
+        yield from reading.each(rows, lambda row: plain_item(*row))
+        return
+    # Sorting a sheet scatters a text's rows.
+    grouped: dict[Any, list[tuple[str, Row]]] = {}
+    for placed in rows:
+        if any(cell != "" for cell in placed[1].cells.values()):
+            grouped.setdefault(owner(placed) or placed[0], []).append(placed)
+    groups = ((group[0][0], (key, [row for _, row in group])) for key, group in grouped.items())
+    yield from reading.each(
+        groups, lambda pair: plain_item(*pair[1][0]) if isinstance(pair[0], str) else _item(pair[1], from_csv)
+    )
+
+
+def _item(rows: list[Row], from_csv: bool) -> Item:
+    text_column = rows[0].text_columns[0]
+    written_here = {"document", "entity"} <= rows[0].cells.keys()
+    table = [
+        {name: _unescaped(cell) if from_csv and written_here else cell for name, cell in row.cells.items()}
+        for row in rows
+    ]
+    passages = sorted({(offset(cells.get("text_start") or 0), str(cells[text_column])) for cells in table})
+    if [first for first, _ in passages] != [0, *itertools.accumulate(len(text) for _, text in passages[:-1])]:
+        raise BadRecord("This document's rows have different texts, or a passage of its text is missing.")
+    text = "".join(passage for _, passage in passages)
+
+    def annotation() -> Marked:
+        filled = [cells for cells in table if any(cells.get(name, "") != "" for name in ALWAYS[1:])]
+        marks = [
+            make_mark(c["start"], c["end"], str(c["label"]), str(c.get("entity", "")) or None, _details(c))
+            for c in filled
+        ]
+        return Marked(text, marks, Usual() if written_here else Usual(ends=ANY.ends))
+
+    fields = {name: cell for name, cell in table[0].items() if not is_ours(name) and name != text_column}
+    return Item(make_document(text, fields), annotation)
+
+
+def _unescaped(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
+def _details(cells: Mapping[str, Any]) -> dict[str, Any]:
+    own = (name for name in cells if name in _DETAILS or name.startswith(_ENTITY_FIELD))
+    details = {name.removeprefix(_ENTITY_FIELD): cells[name] for name in own if cells[name] != ""}
+    if re.fullmatch(r"\d+\.?\d*(e-\d+)?", str(details.get("score")), re.IGNORECASE):
+        details["score"] = float(details["score"])
+    if str(details.get("historical")).lower() in ("true", "false"):
+        details["historical"] = str(details["historical"]).lower() == "true"
+    return details

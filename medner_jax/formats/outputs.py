@@ -1,0 +1,159 @@
+"""Choosing where and in what format Documents are written, and refusing before any work if that would harm."""
+
+import io
+import os
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TextIO
+
+from medner_jax.documents import Document
+from medner_jax.errors import MednerError
+from medner_jax.files import publishing
+from medner_jax.formats.conll import write_conll
+from medner_jax.formats.label_studio import write_label_studio
+from medner_jax.formats.losses import Losses
+from medner_jax.formats.native import doccano_record, native_record, write_array, write_lines
+from medner_jax.formats.spreadsheets import write_csv, write_excel
+from medner_jax.progress import say
+
+FORMATS = ("jsonl", "json", "conll", "doccano", "label-studio", "csv", "tsv", "xlsx", "html", "highlight")
+_BY_SUFFIX = {f".{name}": name for name in ("jsonl", "json", "conll", "csv", "tsv", "xlsx", "html")}
+_BY_SUFFIX |= {".ndjson": "jsonl", ".bio": "conll", ".txt": "conll", ".htm": "html"}
+
+
+@dataclass(frozen=True)
+class Output:
+    path: Path | None
+    """None for standard output."""
+    format: str
+
+    def write(self, documents: Iterable[Document], *, predicted: bool = False) -> None:
+        """Files appear only when all are complete. What the format cannot hold is reported."""
+        losses = Losses()
+        with ExitStack() as stack:
+
+            @contextmanager
+            def open_sheet(number: int) -> Iterator[TextIO]:
+                if self.path is None:
+                    with standard_output() as file:
+                        yield file
+                    return
+                if number > 1:
+                    say(f"A sheet is full, so the rows go on in {_sheet_path(self.path, number)}.")
+                with utf8_file(stack.enter_context(publishing(_sheet_path(self.path, number))), "w") as file:
+                    yield file
+
+            stale = _later_sheets(self.path, self.format)
+            if self.format == "xlsx" and self.path:
+                write_excel(documents, stack.enter_context(publishing(self.path)), losses)
+            elif self.format in ("csv", "tsv"):
+                delimiter = "," if self.format == "csv" else "\t"
+                write_csv(
+                    documents, open_sheet, losses, delimiter=delimiter, folder=self.path and self.path.parent
+                )
+            else:
+                with open_sheet(1) as file:
+                    _write_stream(documents, file, self.format, losses, predicted)
+            for path in stale:
+                path.unlink()
+        losses.report(self.format)
+
+
+def choose_output(
+    out: str | Path | None, format_name: str | None, *, overwrite: bool, inputs: Sequence[str | Path] = ()
+) -> Output:
+    """`out` is a file, or None or "-" for standard output. Without `format_name`, its suffix decides."""
+    if format_name not in (None, *FORMATS):
+        raise MednerError(f"There is no format {format_name}. The formats are {', '.join(FORMATS)}.")
+    if out is None or str(out) == "-":
+        if format_name == "xlsx":
+            raise MednerError("An Excel workbook needs a file. Name one that ends in .xlsx.")
+        return Output(None, format_name or "jsonl")
+    path = Path(out).expanduser()
+    format_name = format_name or _BY_SUFFIX.get(path.suffix.lower())
+    for each in (path, *_later_sheets(path, format_name)):
+        check_writable(each, overwrite=overwrite, inputs=inputs)
+    if format_name is None:
+        raise MednerError(
+            f"{path}: the name does not show a format. End it in {', '.join(_BY_SUFFIX)}, or pass --format."
+        )
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return Output(path.resolve() if path.is_symlink() else path, format_name)
+
+
+def check_writable(path: Path, *, overwrite: bool, inputs: Sequence[str | Path]) -> None:
+    for source in (Path(each).expanduser() for each in inputs):
+        if path.exists() and _is_read_as(source, path):
+            raise MednerError(f"{path} is also an input, and would be lost. Choose another output path.")
+        if source.is_dir() and path.resolve().is_relative_to(source.resolve()):
+            raise MednerError(
+                f"{path} is inside the input folder {source}, and would be read as data. Write it elsewhere."
+            )
+    if path.exists() and not path.is_file():
+        raise MednerError(f"{path} is not a regular file. Name a file, or - for standard output.")
+    if path.exists() and not overwrite:
+        raise MednerError(f"{path} exists. Pass --overwrite to replace it.")
+    nearest = next(folder for folder in path.absolute().parents if folder.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise MednerError(f"Cannot write {path}: {nearest} is not a folder that you can write in.")
+
+
+def _is_read_as(source: Path, path: Path) -> bool:
+    """Through any link, as redirected standard input, or as the other half of a brat pair."""
+    if str(source) == "-":
+        return os.path.samestat(os.fstat(0), path.stat())
+    is_brat = source.suffix in (".txt", ".ann") and source.with_suffix(".ann").exists()
+    files = [source.with_suffix(".txt"), source.with_suffix(".ann")] if is_brat else [source]
+    return any(file.exists() and path.samefile(file) for file in files)
+
+
+def _sheet_path(path: Path, number: int) -> Path:
+    return path if number == 1 else path.with_name(f"{path.stem}.sheet{number}{path.suffix}")
+
+
+def _later_sheets(path: Path | None, format_name: str | None) -> list[Path]:
+    """What an earlier, longer CSV output left beside this path."""
+    found: list[Path] = []
+    while path and format_name in ("csv", "tsv") and _sheet_path(path, len(found) + 2).exists():
+        found.append(_sheet_path(path, len(found) + 2))
+    return found
+
+
+def utf8_file(path: Path, mode: str) -> TextIO:
+    return path.open(mode, encoding="utf-8", errors="backslashreplace", newline="")  # type: ignore[return-value]
+
+
+@contextmanager
+def standard_output() -> Iterator[TextIO]:
+    """UTF-8 whatever the locale, which on Chinese Windows would otherwise make a pipe GBK."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="")
+    yield sys.stdout
+    sys.stdout.flush()
+
+
+def _write_stream(
+    documents: Iterable[Document], file: TextIO, format_name: str, losses: Losses, predicted: bool
+) -> None:
+    match format_name:
+        case "jsonl":
+            write_lines(map(native_record, documents), file)
+        case "json":
+            write_array(map(native_record, documents), file)
+        case "doccano":
+            write_lines((doccano_record(document, losses) for document in documents), file)
+        case "label-studio":
+            write_label_studio(documents, file, losses, predicted=predicted)
+        case "conll":
+            write_conll(documents, file, losses)
+        case "html":
+            from medner_jax.render.html import documents_page
+
+            file.writelines(documents_page(documents))
+        case "highlight":
+            from medner_jax.render.terminal import print_highlighted
+
+            print_highlighted(documents, file)

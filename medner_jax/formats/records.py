@@ -1,0 +1,117 @@
+"""Recognising a record, from JSON, Parquet or a dataset, by its keys."""
+
+import dataclasses
+import itertools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from medner_jax.documents import Document
+from medner_jax.formats import dialogues, label_studio
+from medner_jax.formats.dialects import STATED_OFFSETS, read_spans, span_list_key
+from medner_jax.formats.items import Item, find_text_columns, make_document, missing_text, plain_item
+from medner_jax.formats.reading import BadRecord, Reading
+from medner_jax.formats.tagged import Tagged, parse_tag, parse_tags
+
+TAG_LISTS = ("ner_tags", "tags", "labels", "label", "ner")
+_TOKEN_LISTS = ("tokens", "words", "chars", "text", "sentence")
+
+
+def items_of(
+    records: Iterable[tuple[str, Any]],
+    reading: Reading,
+    *,
+    keep_other_spans: bool,
+    tag_names: Sequence[str] = (),
+) -> Iterator[tuple[str, Item]]:
+    """With `keep_other_spans`, spans under any key but `entities` stay among the fields, as `predict` wants."""
+    names = reading.options.tag_names or tag_names
+
+    def items(record: Any) -> list[tuple[str, Item]]:
+        if isinstance(record, Document):
+            return [
+                (
+                    "",
+                    Item(
+                        dataclasses.replace(record, entities=()),
+                        lambda: record.entities if record.annotated else None,
+                    ),
+                )
+            ]
+        if isinstance(record, str):
+            return [("", Item(make_document(record, {})))]
+        if not isinstance(record, Mapping):
+            raise BadRecord('A record must be an object, such as {"text": "...", "entities": []}.')
+        if label_studio.is_task(record):
+            return [label_studio.task_item(record, reading)]
+        if dialogues.holds_dialogues(record):
+            return list(dialogues.turn_items(record, reading))
+        return [("", _tagged_item(record, names, reading) or _span_item(record, reading, keep_other_spans))]
+
+    for place, found in reading.each(
+        label_studio.unflattened(records) if not keep_other_spans else records, items
+    ):
+        for within, item in found:
+            yield f"{place}{within and f' ({within})'}", item
+
+
+def _span_item(record: Mapping[str, Any], reading: Reading, keep_other_spans: bool) -> Item:
+    wanted = reading.options.text_columns
+    columns = ["text"] if "text" in record and not wanted else find_text_columns(record, wanted)
+    if columns is None:
+        raise BadRecord(missing_text(record, wanted), "Name the text's field with --text-column.")
+    key = span_list_key(record)
+    if key is None or len(columns) > 1 or (keep_other_spans and key != "entities"):
+        return plain_item(record, columns)
+    item = plain_item(
+        {name: value for name, value in record.items() if name not in (key, STATED_OFFSETS)}, columns
+    )
+    return item._replace(
+        annotation=lambda: read_spans(item.document.text, record[key], stated_unit=record.get(STATED_OFFSETS))
+    )
+
+
+def _tagged_item(record: Mapping[str, Any], names: Sequence[str], reading: Reading) -> Item | None:
+    """A row of tokens and tags, as Hugging Face datasets have. The tokens may be the characters of a string."""
+    if "entities" in record:
+        return None
+    tags_key = next((key for key in TAG_LISTS if _is_list_of(record.get(key), str | int)), None)
+    tokens_key = next((key for key in _TOKEN_LISTS if _is_list_of(record.get(key), str)), None)
+    if tokens_key is None or (tags_key is None and isinstance(record.get("text"), str)):
+        tags, text = record.get(tags_key or "", ()), record.get("text")
+        if not (
+            tags
+            and isinstance(text, str)
+            and len(tags) == len(text)
+            and all(parse_tag(str(tag)) for tag in tags)
+        ):
+            return None
+        tokens_key = "text"
+    tokens = record[tokens_key]
+    fields = {key: value for key, value in record.items() if key not in (tokens_key, tags_key)}
+
+    def annotation() -> Tagged | None:
+        tags = record[tags_key] if tags_key else None
+        if tags is None or (tokens and all(tag == -1 for tag in tags)):  # How datasets hide test labels.
+            return None
+        if len(tags) != len(tokens):
+            raise BadRecord(f"There are {len(tokens)} tokens but {len(tags)} tags.")
+        return Tagged(tokens, parse_tags([_named(tag, names, tags_key, reading) for tag in tags]))
+
+    return Item(make_document("".join(tokens), fields), annotation)
+
+
+def _is_list_of(value: Any, kind: Any) -> bool:
+    return isinstance(value, list) and all(map(isinstance, value, itertools.repeat(kind)))
+
+
+def _named(tag: str | int, names: Sequence[str], key: str | None, reading: Reading) -> str:
+    if isinstance(tag, str):
+        return tag
+    if not names:
+        raise reading.error(
+            f"The {key} are integers, and the file has no label names. Give the names in order, as in "
+            "--tag-names O B-drug I-drug."
+        )
+    if not 0 <= tag < len(names):
+        raise BadRecord(f"The tag {tag} has no name: there are {len(names)} names.", "Check --tag-names.")
+    return names[tag]

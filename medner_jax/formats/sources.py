@@ -1,0 +1,160 @@
+"""From a file, a folder or a dataset to Documents. Contents decide the format wherever they can."""
+
+import dataclasses
+import functools
+import io
+import itertools
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, TextIO
+
+from medner_jax.config import ReadConfig
+from medner_jax.documents import Document
+from medner_jax.errors import MednerError
+from medner_jax.formats.brat import brat_item
+from medner_jax.formats.conll import looks_like_conll, read_conll
+from medner_jax.formats.decoding import STANDARD_INPUT, lines, open_sampled
+from medner_jax.formats.entity_rows import table_items
+from medner_jax.formats.folders import data_files
+from medner_jax.formats.huggingface import is_saved_dataset, open_dataset, parquet_records, python_records
+from medner_jax.formats.items import Item, annotated_documents, make_document
+from medner_jax.formats.json_text import json_records
+from medner_jax.formats.reading import Reading
+from medner_jax.formats.records import items_of
+from medner_jax.formats.tables import csv_rows, excel_rows
+from medner_jax.progress import say
+
+Items = Iterator[tuple[str, Item]]
+
+_DELIMITERS = {".csv": ",", ".tsv": "\t", ".tab": "\t"}
+_JSON_LINES = (".jsonl", ".ndjson")
+_JSON_OPENING = re.compile(r'\s*(\[\s*)?\{\s*"')
+_ELSEWHERE = {
+    ".xls": "Save it as .xlsx or CSV.",
+    ".ods": "Save it as .xlsx or CSV.",
+    ".et": "Save it as .xlsx or CSV.",
+    ".doc": "Save it as plain text.",
+    ".docx": "Save it as plain text.",
+    ".pdf": "Save it as plain text.",
+    ".zip": "Unpack it first.",
+    ".gz": "Unpack it first.",
+    ".html": "Pages are for people to read; give the data that it was made from.",
+}
+
+
+def read_all(source: Any, options: ReadConfig, *, name: str | None = None) -> list[Document]:
+    """Every text with its annotations, those that nobody has annotated included."""
+    reading = Reading(name or name_of(source), options)
+    documents = [
+        d for items in _parts(source, reading, annotations=True) for d in annotated_documents(items, reading)
+    ]
+    reading.finish()
+    return documents
+
+
+def read_annotated(source: Any, options: ReadConfig, *, name: str | None = None) -> list[Document]:
+    """A text that nobody has annotated is left out and counted: it is not a text without entities."""
+    return only_annotated(read_all(source, options, name=name), name or name_of(source))
+
+
+def only_annotated(documents: list[Document], name: str) -> list[Document]:
+    annotated = [document for document in documents if document.annotated]
+    if len(annotated) < len(documents):
+        say(f"{name}: texts that nobody has annotated, left out: {len(documents) - len(annotated):,}.")
+    return annotated
+
+
+def read_texts(
+    source: Any, options: ReadConfig, *, streaming: bool = True, quiet: bool = False, named: bool = False
+) -> Iterator[Item]:
+    """Texts to predict on, one at a time. Those from a folder, or if `named`, say which `file` they are from."""
+    reading = Reading(name_of(source), options, streaming=streaming, quiet=quiet)
+    for items in _parts(source, reading, annotations=False):
+        for _, item in items:
+            if named or reading.file != reading.source:
+                fields = {"file": reading.file, **item.document.fields}
+                item = item._replace(document=dataclasses.replace(item.document, fields=fields))
+            yield item
+    reading.finish()
+
+
+def name_of(source: Any) -> str:
+    if not isinstance(source, str | Path):
+        return "the data from Python"
+    return "standard input" if Path(source) == STANDARD_INPUT else str(source)
+
+
+def _parts(source: Any, reading: Reading, *, annotations: bool) -> Iterator[Items]:
+    """The items of each file or split, which has its own conventions."""
+    if isinstance(source, str | Path) and (str(source).startswith("hf:") or is_saved_dataset(Path(source))):
+        source = open_dataset(str(source))
+    if isinstance(source, Mapping):
+        for split, rows in source.items():
+            reading.file = f"{reading.source} [{split}]"
+            yield _record_items(python_records(rows), reading, annotations)
+    elif not isinstance(source, str | Path):
+        if not isinstance(source, Iterable):
+            raise MednerError(
+                f"Cannot read data of type {type(source).__name__}. Give a path, a Dataset or Documents."
+            )
+        yield _record_items(python_records(source), reading, annotations)
+    elif (path := Path(source).expanduser()).is_dir():
+        files = list(data_files(path))
+        if not files:
+            raise reading.error("The folder has no data files.")
+        for file in files:
+            reading.file = str(file)
+            yield _file_items(file, reading, annotations)
+    elif path != STANDARD_INPUT and not path.exists():
+        raise reading.error("There is no such file or folder.")
+    else:
+        yield _file_items(path, reading, annotations)
+
+
+def _record_items(
+    records: tuple[Iterable[tuple[str, Any]], list[str]], reading: Reading, annotations: bool
+) -> Items:
+    return items_of(records[0], reading, keep_other_spans=not annotations, tag_names=records[1])
+
+
+def _file_items(path: Path, reading: Reading, annotations: bool) -> Items:
+    suffix = path.suffix.lower()
+    if suffix in _ELSEWHERE:
+        raise reading.error(f"{suffix} files cannot be read. {_ELSEWHERE[suffix]}")
+    if suffix == ".ann" or (suffix == ".txt" and annotations and path.with_suffix(".ann").is_file()):
+        yield from brat_item(path, reading)
+    elif suffix in (".xlsx", ".xlsm"):
+        yield from table_items(excel_rows(path, reading), reading, from_csv=False, annotations=annotations)
+    elif suffix == ".parquet":
+        yield from _record_items(parquet_records(path, reading), reading, annotations)
+    else:
+        with open_sampled(path, reading) as (file, opening):
+            yield from _text_items(file, opening, suffix, reading, annotations)
+
+
+def _text_items(file: TextIO, opening: str, suffix: str, reading: Reading, annotations: bool) -> Items:
+    """`opening` is how the file begins."""
+    is_plain = suffix == ".txt" and not annotations
+    top = list(itertools.islice(io.StringIO(opening, newline=""), 200))
+    if suffix in (".json", *_JSON_LINES) or (not is_plain and _JSON_OPENING.match(opening)):
+        records = json_records(file, reading, by_line=suffix in _JSON_LINES)
+        yield from _record_items((records, []), reading, annotations)
+    elif suffix != ".csv" and not is_plain and not reading.options.text_columns and looks_like_conll(top):
+        for document in read_conll(lines(file, reading), reading):
+            yield (
+                "",
+                Item(
+                    Document(document.text, annotated=False), functools.partial(getattr, document, "entities")
+                ),
+            )
+    elif suffix in _DELIMITERS or reading.options.text_columns:
+        rows = csv_rows(file, reading, usual_delimiter=_DELIMITERS.get(suffix, ","))
+        yield from table_items(rows, reading, from_csv=True, annotations=annotations)
+    else:
+        if is_plain and looks_like_conll(top):
+            reading.note(
+                "files that look like tagged tokens, read as a text to a line (try `medner evaluate`)"
+            )
+        numbered = ((f"line {number}", line.rstrip("\r\n")) for number, line in lines(file, reading))
+        yield from reading.each(numbered, lambda text: Item(make_document(text, {})))

@@ -1,0 +1,121 @@
+"""Predicting on a file's rows, so that a job of hours survives a kill.
+
+Results wait in `OUT.partial/`. The next run of the command keeps them for as long as they match its input
+row by row, so it also goes on after a bad row has been mended.
+"""
+
+import collections
+import dataclasses
+import itertools
+import json
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock, Timeout
+
+from medner_jax.documents import Document
+from medner_jax.errors import MednerError
+from medner_jax.files import remove, replace
+from medner_jax.formats import Output
+from medner_jax.formats.items import Item
+from medner_jax.formats.json_text import dumps
+from medner_jax.formats.native import from_native_record, native_record, other_fields
+from medner_jax.formats.outputs import utf8_file
+from medner_jax.inference.recognizer import Recognizer
+from medner_jax.progress import counted, say
+
+
+def predict_items(recognizer: Recognizer, items: Iterable[Item]) -> Iterator[Document]:
+    """One Document for each item. Several text columns are read one by one, so no entity spans two."""
+    waiting: collections.deque[Item] = collections.deque()
+
+    def texts() -> Iterator[Document]:
+        for item in items:
+            waiting.append(item)
+            whole = item.document
+            yield from [
+                dataclasses.replace(whole, text=whole.text[c.start : c.end]) for c in item.columns
+            ] or [whole]
+
+    results = recognizer.pipe(texts())
+    for first in results:
+        item = waiting.popleft()
+        if not item.columns:
+            yield first
+            continue
+        entities = (
+            dataclasses.replace(
+                e, start=e.start + column.start, end=e.end + column.start, fields={"column": column.name}
+            )
+            for column, part in zip(item.columns, itertools.chain([first], results), strict=False)
+            for e in part.entities
+        )
+        yield dataclasses.replace(item.document, entities=tuple(entities), annotated=True)
+
+
+def predict_to_file(
+    recognizer: Recognizer, items: Iterable[Item], output: Output, advance: Callable[..., Any]
+) -> None:
+    """Publishes the output only when it is complete. `advance(rows, kept=...)` hears of progress."""
+    assert output.path is not None
+    folder = output.path.with_name(f"{output.path.name}.partial")
+    if folder.exists() and not (
+        folder.is_dir() and all(entry.name.startswith(("rows-", ".")) for entry in folder.iterdir())
+    ):
+        raise MednerError(
+            f"{folder} is in the way, and is not an unfinished prediction. Move it, or choose another --out."
+        )
+    folder.mkdir(mode=0o700, exist_ok=True)
+    # Rows that another model or precision made are never mixed in.
+    rows = folder / f"rows-{recognizer.model.checksum}-{np.dtype(recognizer.dtype).name}.jsonl"
+    try:
+        with FileLock(folder / ".lock", blocking=False):
+            remaining, kept = _resume(rows, iter(items))
+            advance(kept, kept=True)
+            with utf8_file(rows, "a") as file:
+                for document in predict_items(recognizer, remaining):
+                    file.write(dumps(native_record(document)) + "\n")
+                    advance(1)
+            _publish(rows, output)
+    except Timeout:
+        raise MednerError(
+            f"Another process is writing {output.path}. Wait for it, or choose another --out."
+        ) from None
+    remove(folder)
+
+
+def _resume(rows: Path, items: Iterator[Item]) -> tuple[Iterator[Item], int]:
+    """Cuts the stored rows back to those that answer the first items. Returns the other items, and the count."""
+    kept = size = 0
+    with rows.open("a+b") as file:
+        file.seek(0)
+        for line, item in zip(file, items, strict=False):
+            if not _answers(line, item):
+                items = itertools.chain([item], items)
+                break
+            kept, size = kept + 1, size + len(line)
+        file.truncate(size)
+    if kept:
+        say(f"Going on after {counted(kept, 'row')} from an earlier run.")
+    return items, kept
+
+
+def _answers(line: bytes, item: Item) -> bool:
+    try:
+        stored = json.loads(line)
+        del stored["entities"]
+    except (ValueError, KeyError, TypeError):
+        return False
+    return line.endswith(b"\n") and dumps(stored) == dumps(
+        {"text": item.document.text} | other_fields(item.document)
+    )
+
+
+def _publish(rows: Path, output: Output) -> None:
+    if output.format == "jsonl" and output.path:
+        replace(rows, output.path)
+        return
+    with rows.open("rb") as file:
+        output.write((from_native_record(json.loads(line)) for line in file), predicted=True)

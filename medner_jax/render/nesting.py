@@ -1,0 +1,35 @@
+"""A text as a well-nested series of pieces and entity borders, which every view draws in its own way."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from medner_jax.documents import Entity
+
+
+class Border(NamedTuple):
+    """Where two entities cross, the inner one is paused at the outer one's end, and opened again."""
+
+    kind: Literal["open", "pause", "close"]
+    entity: Entity
+
+
+def nested(text: str, entities: Sequence[Entity]) -> Iterator[str | Border]:
+    starting = defaultdict(list)
+    for entity in sorted(entities, key=lambda entity: -entity.end):
+        starting[entity.start].append(entity)
+    ends = {entity.end for entity in entities}
+    inside: list[Entity] = []
+    position = 0
+    for border in sorted({*starting, *ends}):
+        yield text[position:border]
+        position = border
+        outermost = next((depth for depth, entity in enumerate(inside) if entity.end == border), len(inside))
+        inside, leaving = inside[:outermost], inside[outermost:]
+        for entity in reversed(leaving):
+            yield Border("close" if entity.end == border else "pause", entity)
+        going_on = [entity for entity in leaving if entity.end > border]
+        for entity in sorted(going_on + starting[border], key=lambda entity: -entity.end):
+            inside.append(entity)
+            yield Border("open", entity)
+    yield text[position:]

@@ -1,0 +1,68 @@
+"""The model card that goes with an export."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from medner_jax.render.terminal import score_rows
+
+DEMONSTRATION = (
+    "This model is a demonstration: it was trained on the small model-written, model-labelled sample, "
+    "and its scores say little about real text."
+)
+_LIMITS = """## Limits
+
+- It marks what a text mentions. A denied or suspected symptom is marked like any other.
+- It has not been clinically validated, and is not for diagnosis.
+- Scores come from one run on one corpus, and will be lower on other kinds of text.
+- Its spans never overlap, so it cannot find an entity inside another.
+- The folder holds no training sentence, but weights can memorise. If the training data was private, treat
+  them as private too. The licences of the encoder and of the data apply.
+"""
+
+
+def model_card(manifest: Mapping[str, Any], results: Mapping[str, Any]) -> str:
+    """Markdown, with the front matter that the Hugging Face Hub reads."""
+    about = manifest["about"]
+    front = {
+        "language": "zh",
+        "library_name": "medner-jax",
+        "pipeline_tag": "token-classification",
+        "tags": ["medical", "ner", "jax"],
+    }
+    if "/" in about["encoder"]:
+        front["base_model"] = about["encoder"]
+    check = about.get("encoder_check")
+    facts = {
+        "Encoder": about["encoder"]
+        + (f" (published outputs {'' if check['passed'] else 'NOT '}reproduced)" if check else ""),
+        "Started from": about.get("init"),
+        "Data": f"{about['data']}, {about['train_texts']:,} training texts",
+        "Types": ", ".join(manifest["labels"]),
+        "Training": f"config {manifest['config']['name']}, seed {manifest['config']['seed']}, the weights of step "
+        f"{about['best_step']:,} of {about['steps']:,}, {about['precision']} products on {about['devices']}",
+        "Format version": manifest["format_version"],
+    }
+    sections = [
+        "---\n" + "".join(f"{key}: {json.dumps(value)}\n" for key, value in front.items()) + "---",
+        "# Medical entities in Chinese text",
+        f"**{DEMONSTRATION}**" if about["demonstration"] else "",
+        '```python\nimport medner_jax\n\nrecognizer = medner_jax.load("path/to/this/folder")  # or "hf:owner/name"\n'
+        'print(recognizer("头痛三天，吃了布洛芬").entities)\n```',
+        "\n".join(f"- **{name}**: {_plain(fact)}" for name, fact in facts.items() if fact),
+        *(_scores(split, results[split], about["encoder"]) for split in ("test", "dev") if split in results),
+        _LIMITS,
+    ]
+    return "\n\n".join(filter(None, sections))
+
+
+def _scores(split: str, scores: Mapping[str, Any], encoder: str) -> str:
+    header, *rows = (f"| {' | '.join(map(_plain, row))} |" for row in score_rows(scores))
+    chosen = " This set chose the weights." if split == "dev" else ""
+    method = f"Exact spans and types, in percent, with the encoder {_plain(encoder)}.{chosen}"
+    return "\n".join([f"## Scores on {split}\n", method, "", header, "|---|--:|--:|--:|--:|", *rows])
+
+
+def _plain(value: object) -> str:
+    return re.sub(r"([\\`*\[\]<>|&!])", r"\\\1", str(value))
