@@ -82,6 +82,4 @@ def evaluate(
     from medner_jax.evaluation.analysis import analyse
 
     predicted = list(recognizer.pipe(document.text for document in gold))
-    return analyse(
-        gold, predicted, train, encoder=recognizer.model.about["encoder"], labels=recognizer.labels
-    )
+    return analyse(gold, predicted, train, encoder=recognizer.model.about["encoder"], labels=recognizer.labels)

@@ -161,6 +161,8 @@ class Config(_Section):
     """A folder of train, dev and test files, one file, hf:owner/name, or a known name: sample, cmedqaner."""
     out: str | None = None
     """The run folder; by default runs/<config>-<data>."""
+    backup: str | None = None
+    """A folder, such as one on Drive, that gets a copy of each checkpoint, and from which a lost run resumes."""
     init: str | None = None
     """Start from this run, export or hf:owner/name, instead of from the pretrained encoder."""
     seed: int = 0
@@ -176,7 +178,7 @@ class Config(_Section):
     read: Annotated[ReadConfig, Suppress] = dataclasses.field(default_factory=ReadConfig)
 
     def __post_init__(self) -> None:
-        for name in ("data", "out", "init"):
+        for name in ("data", "out", "backup", "init"):
             if isinstance(getattr(self, name), Path):
                 object.__setattr__(self, name, str(getattr(self, name)))
         super().__post_init__()

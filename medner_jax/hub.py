@@ -45,9 +45,7 @@ def find_vocabulary(config: EncoderConfig) -> tuple[str, Path]:
     """The name and `vocab.txt` of the encoder that `find_encoder` would give, or of a model's folder."""
 
     def find(name: str) -> tuple[str, Path]:
-        local = [
-            path for path in (Path(name, "vocab.txt"), Path(name, "model", "vocab.txt")) if path.is_file()
-        ]
+        local = [path for path in (Path(name, "vocab.txt"), Path(name, "model", "vocab.txt")) if path.is_file()]
         return name, local[0] if local else _download(name, "vocab.txt")
 
     return _or_stand_in(config, find)
@@ -113,9 +111,7 @@ def _download(repository: str, filename: str) -> Path:
         ) from error
 
 
-def ask_for(
-    repository: str, filename: str, *, remedy: str, kind: str = "model", may_be_missing: bool = False
-) -> None:
+def ask_for(repository: str, filename: str, *, remedy: str, kind: str = "model", may_be_missing: bool = False) -> None:
     """Asks the Hub once whether it will serve a file.
 
     A download retries for minutes, and then reports a refusal and a timeout as the same exception.
@@ -126,9 +122,7 @@ def ask_for(
     if not _HUB_NAME.fullmatch(repository):
         raise MednerError(f"{repository!r} is not a Hub name like owner/name.")
     try:
-        get_hf_file_metadata(
-            hf_hub_url(repository, filename, repo_type=kind), timeout=constants.HF_HUB_ETAG_TIMEOUT
-        )
+        get_hf_file_metadata(hf_hub_url(repository, filename, repo_type=kind), timeout=constants.HF_HUB_ETAG_TIMEOUT)
     except Exception as error:  # The HTTP client, and so its exceptions, differ between hub versions.
         status = error.response.status_code if isinstance(error, HfHubHTTPError) else None
         if may_be_missing and isinstance(error, EntryNotFoundError):
@@ -169,10 +163,6 @@ def _download_model(repository: str) -> Path:
             raise
         return cached.parent
     try:
-        return Path(
-            snapshot_download(repository, allow_patterns=[MANIFEST, "README.md", "vocab.txt", "params/*"])
-        )
+        return Path(snapshot_download(repository, allow_patterns=[MANIFEST, "README.md", "vocab.txt", "params/*"]))
     except Exception as error:
-        raise MednerError(
-            f"Downloading {repository} failed ({error}). Run the command again, or {remedy}."
-        ) from error
+        raise MednerError(f"Downloading {repository} failed ({error}). Run the command again, or {remedy}.") from error

@@ -80,10 +80,6 @@ def explaining_memory(remedy: str) -> Iterator[None]:
     try:
         yield
     except (MemoryError, jax.errors.JaxRuntimeError) as error:
-        if (
-            isinstance(error, MemoryError)
-            or "RESOURCE_EXHAUSTED" in str(error)
-            or "Out of memory" in str(error)
-        ):
+        if isinstance(error, MemoryError) or "RESOURCE_EXHAUSTED" in str(error) or "Out of memory" in str(error):
             raise MednerError(f"Out of memory. {remedy}") from error
         raise

@@ -31,9 +31,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         sys.exit(f"error: {error}")
     except OSError as error:
         sys.exit(
-            f"error: {error.filename}: {error.strerror}."
-            if error.filename and error.strerror
-            else f"error: {error}."
+            f"error: {error.filename}: {error.strerror}." if error.filename and error.strerror else f"error: {error}."
         )
     except KeyboardInterrupt as interruption:
         print(str(interruption) or "Interrupted.", file=sys.stderr)

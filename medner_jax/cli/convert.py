@@ -11,9 +11,7 @@ from medner_jax.cli.options import (
 
 def main(argv: list[str]) -> None:
     parser = new_parser("convert", __doc__)
-    parser.add_argument(
-        "file", metavar="FILE", help="a file, a folder, hf:owner/name, or - for standard input"
-    )
+    parser.add_argument("file", metavar="FILE", help="a file, a folder, hf:owner/name, or - for standard input")
     parser.add_argument("out", metavar="OUT", help="a file, or - for JSON Lines on standard output")
     parser.add_argument("--format", metavar="F", help=FORMAT_HELP)
     add_overwrite(parser)
@@ -25,16 +23,12 @@ def main(argv: list[str]) -> None:
     from medner_jax.formats.sources import name_of, only_annotated
     from medner_jax.progress import say
 
-    output = choose_output(
-        arguments.out, arguments.format, overwrite=arguments.overwrite, inputs=[arguments.file]
-    )
+    output = choose_output(arguments.out, arguments.format, overwrite=arguments.overwrite, inputs=[arguments.file])
     documents, name = read_all(arguments.file, reading_options(arguments)), name_of(arguments.file)
     if not documents:
         raise MednerError(f"{name} holds no texts.")
     if any(document.annotated for document in documents):
         documents = only_annotated(documents, name)
     else:
-        say(
-            f"{name}: none of its {len(documents):,} texts is annotated, so they are written as texts to annotate."
-        )
+        say(f"{name}: none of its {len(documents):,} texts is annotated, so they are written as texts to annotate.")
     output.write(documents)

@@ -21,15 +21,9 @@ def main(argv: list[str]) -> None:
     parser = new_parser("evaluate", __doc__)
     add_model_options(parser)
     parser.add_argument("file", metavar="FILE", help="annotated data; of a corpus with splits, its test set")
-    parser.add_argument(
-        "--train", metavar="FILE", help="the training data, to score seen and unseen mentions apart"
-    )
-    parser.add_argument(
-        "--json", action="store_true", help="print everything as JSON, with scores as fractions"
-    )
-    parser.add_argument(
-        "--report", "--out", metavar="FILE.html", help="write a page on which to browse the errors"
-    )
+    parser.add_argument("--train", metavar="FILE", help="the training data, to score seen and unseen mentions apart")
+    parser.add_argument("--json", action="store_true", help="print everything as JSON, with scores as fractions")
+    parser.add_argument("--report", "--out", metavar="FILE.html", help="write a page on which to browse the errors")
     add_overwrite(parser)
     add_reading_options(parser)
     arguments = parser.parse_args(argv)
@@ -55,9 +49,7 @@ def main(argv: list[str]) -> None:
     recognizer = medner_jax.load(model, precision=arguments.precision, batch_size=arguments.batch_size)
     results = recognizer.pipe(document.text for document in gold)
     predicted = list(progress_bar(iterable=results, total=len(gold), unit=" texts", delay=1, leave=False))
-    scores = analyse(
-        gold, predicted, train, encoder=recognizer.model.about["encoder"], labels=recognizer.labels
-    )
+    scores = analyse(gold, predicted, train, encoder=recognizer.model.about["encoder"], labels=recognizer.labels)
     if report:
         with publishing(report) as scratch, utf8_file(scratch, "w") as file:
             file.writelines(report_page(scores, gold, predicted))

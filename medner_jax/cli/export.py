@@ -17,7 +17,5 @@ def main(argv: list[str]) -> None:
 
     export_run(arguments.run, arguments.folder.expanduser(), overwrite=arguments.overwrite)
     folder = shlex.quote(str(arguments.folder))
-    print(
-        f"Wrote {folder}. Read its README.md before sharing it. To put it on the Hub, and use it from there:"
-    )
+    print(f"Wrote {folder}. Read its README.md before sharing it. To put it on the Hub, and use it from there:")
     print(f"  hf upload OWNER/NAME {folder} . --private\n  medner predict hf:OWNER/NAME --text '头痛三天'")

@@ -46,9 +46,7 @@ def main(argv: list[str]) -> None:
     found["encoder"] = encoder
     with standard_output() as out:
         print(
-            json.dumps(found, ensure_ascii=False, indent=2)
-            if arguments.json
-            else "\n\n".join(_paragraphs(found)),
+            json.dumps(found, ensure_ascii=False, indent=2) if arguments.json else "\n\n".join(_paragraphs(found)),
             file=out,
         )
 
@@ -60,10 +58,7 @@ def _paragraphs(found: Mapping[str, Any]) -> Iterator[str]:
     rows: list[list[object]] = [["", *names]]
     for key in splits[0]:
         if key == "length":
-            rows += [
-                [f"length, {point}", *(f"{split[key][point]:,}" for split in splits)]
-                for point in splits[0][key]
-            ]
+            rows += [[f"length, {point}", *(f"{split[key][point]:,}" for split in splits)] for point in splits[0][key]]
         elif key == "flat_recall_ceiling":
             rows.append(["recall ceiling of a flat model", *(f"{100 * split[key]:.1f}%" for split in splits)])
         elif isinstance(splits[0][key], int) and (key != "dialogues" or any(split[key] for split in splits)):
@@ -92,6 +87,4 @@ def _paragraphs(found: Mapping[str, Any]) -> Iterator[str]:
         f"  {' '.join(entry['text'].split())}: {', '.join(f'{label} {count}' for label, count in entry['labels'].items())}"
         for entry in found["inconsistent"][:_SHOWN]
     ]
-    yield printable(
-        "\n".join([f"Strings labelled in different ways: {len(found['inconsistent']):,}.", *disputed])
-    )
+    yield printable("\n".join([f"Strings labelled in different ways: {len(found['inconsistent']):,}.", *disputed]))

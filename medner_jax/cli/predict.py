@@ -33,9 +33,7 @@ def main(argv: list[str]) -> None:
         help="text (one to a line), JSON Lines, CSV, TSV, Excel, Parquet or a folder; - for standard input",
     )
     parser.add_argument("--text", action="append", help="a text to read; may be repeated")
-    parser.add_argument(
-        "--out", metavar="FILE", help="written when complete; after a kill, the same command goes on"
-    )
+    parser.add_argument("--out", metavar="FILE", help="written when complete; after a kill, the same command goes on")
     parser.add_argument("--format", metavar="F", help=FORMAT_HELP)
     add_overwrite(parser)
     add_reading_options(parser, annotations=False)
@@ -55,9 +53,7 @@ def _predict(arguments: argparse.Namespace) -> None:
     on_screen = arguments.out in (None, "-") and sys.stdout.isatty()
     format_name = arguments.format or ("highlight" if on_screen else None)
     model = find_model(arguments.model)
-    output = choose_output(
-        arguments.out, format_name, overwrite=arguments.overwrite, inputs=[*arguments.files, model]
-    )
+    output = choose_output(arguments.out, format_name, overwrite=arguments.overwrite, inputs=[*arguments.files, model])
     # Files are read through once first, so that a bad row is reported now rather than hours from now.
     can_reread = not any(
         name == "-" or Path(name).is_fifo() or Path(name).is_char_device() or name == "/dev/stdin"
@@ -71,11 +67,12 @@ def _predict(arguments: argparse.Namespace) -> None:
     from medner_jax.inference.jobs import predict_items, predict_to_file
 
     with progress_bar(
-        total=total, unit=" rows", shown=bool(arguments.files) and not on_screen, delay=1
+        total=total, unit=" rows", shown=bool(arguments.files) and not on_screen, delay=1, smoothing=0
     ) as bar:
 
         def advance(rows: int, *, kept: bool = False) -> None:
-            bar.initial += rows * kept
+            if kept:
+                bar.initial = rows  # They took no time, so the rate must leave them out.
             bar.update(rows)
 
         def counting(documents: Iterable[Document]) -> Iterator[Document]:

@@ -61,11 +61,7 @@ def _config(arguments: argparse.Namespace, overrides: list[str]) -> Config:
         config=(tyro.conf.FlagConversionOff, tyro.conf.AvoidSubcommands),
     )
     # A setting counts as named even if its value is the config's own.
-    named = {
-        word.partition("=")[0].removeprefix("--").replace("-", "_")
-        for word in overrides
-        if word.startswith("--")
-    }
+    named = {word.partition("=")[0].removeprefix("--").replace("-", "_") for word in overrides if word.startswith("--")}
     before = base.settings()
     config = base.override(
         {key: value for key, value in parsed.settings().items() if key in named or value != before[key]}

@@ -52,9 +52,7 @@ def load_corpus(data: Any, options: ReadConfig) -> Corpus:
         say(f"The dev set ({splits['dev'].source}) has no entities, so the last weights will be kept.")
     if "test" in splits and not splits["test"].labels:
         say(f"The test set ({splits.pop('test').source}) has no entities, so only dev will be scored.")
-    return Corpus(
-        name_of(data), splits["train"], splits["dev"], splits.get("test"), _is_known(data, "sample")
-    )
+    return Corpus(name_of(data), splits["train"], splits["dev"], splits.get("test"), _is_known(data, "sample"))
 
 
 def load_splits(data: Any, options: ReadConfig) -> dict[str, Split]:
@@ -68,9 +66,7 @@ def load_splits(data: Any, options: ReadConfig) -> dict[str, Split]:
     path = fetch(str(data)) if _is_known(data, *PUBLIC_CORPORA) else Path(data).expanduser()
     if not path.exists():
         names = ", ".join(["sample", *PUBLIC_CORPORA])
-        raise MednerError(
-            f"{data}: no such file or folder. --data takes a path, hf:owner/name, or one of: {names}."
-        )
+        raise MednerError(f"{data}: no such file or folder. --data takes a path, hf:owner/name, or one of: {names}.")
     sources = (_split_files(path) if path.is_dir() else {}) or {UNSPLIT: [path]}
     return {
         name: Split(", ".join(map(str, paths)), [d for path in paths for d in read_annotated(path, options)])
@@ -116,13 +112,9 @@ def _split_files(folder: Path) -> dict[str, list[Path]]:
         # Numbered shards belong together. Anything else may be two editions of the same texts.
         if len({re.sub(r"[-_]\d+", "", path.name) for path in paths}) > 1:
             listed = ", ".join(path.name for path in paths[:5])
-            raise MednerError(
-                f"{folder} has more than one {name} file ({listed}). Keep one, or name one file."
-            )
+            raise MednerError(f"{folder} has more than one {name} file ({listed}). Keep one, or name one file.")
     if found and others:
-        say(
-            f"{folder}: not named train, dev or test, so not read: {', '.join(entry.name for entry in others[:8])}."
-        )
+        say(f"{folder}: not named train, dev or test, so not read: {', '.join(entry.name for entry in others[:8])}.")
     return {name: found[name] for name in ("train", "dev", "test") if name in found}
 
 

@@ -93,3 +93,9 @@ def pack(
         if pinyin is not None and tokens.pinyin is not None:
             pinyin[row, first:after] = tokens.pinyin[start:end]
     return Rows(ids, pinyin, positions, segments, characters, tagged)
+
+
+def pack_alone(tokens: Tokens, vocabulary: Vocabulary) -> Rows:
+    """One row that holds a whole short text and nothing else."""
+    piece = Piece(tokens, 0, 0, len(tokens.ids), len(tokens.ids))
+    return pack([piece], [(0, 0)], (1, piece.size), vocabulary, with_pinyin=tokens.pinyin is not None)

@@ -35,9 +35,7 @@ class Vocabulary:
             # Only \n ends a line: the file has a blank entry, and U+2028 as a token.
             return Vocabulary(path.read_text(encoding="utf-8-sig").removesuffix("\n").split("\n"))
         except (UnicodeDecodeError, KeyError):
-            raise MednerError(
-                f"{path} is not a BERT vocabulary in UTF-8, with [UNK], [CLS] and [SEP]."
-            ) from None
+            raise MednerError(f"{path} is not a BERT vocabulary in UTF-8, with [UNK], [CLS] and [SEP].") from None
 
     def write(self, path: Path) -> None:
         path.write_text("\n".join(self.tokens) + "\n", encoding="utf-8", newline="\n")

@@ -70,9 +70,7 @@ def join_windows(windows: Sequence[Window], found: Sequence[Sequence[Span]]) -> 
     return sorted(joined + open_spans)
 
 
-def _settle_cut(
-    left: list[Span], left_edge: int, right: list[Span], right_edge: int
-) -> tuple[list[Span], list[Span]]:
+def _settle_cut(left: list[Span], left_edge: int, right: list[Span], right_edge: int) -> tuple[list[Span], list[Span]]:
     near = itertools.product(
         [span for span in left if span.end > right_edge], [span for span in right if span.start < left_edge]
     )
@@ -85,9 +83,7 @@ def _settle_cut(
         a_clipped, b_clipped = a.end == left_edge, b.start == right_edge
         if a_clipped and b_clipped and a.label == b.label:
             left.remove(a)
-            right[right.index(b)] = Span(
-                min(a.start, b.start), max(a.end, b.end), a.label, min(a.score, b.score)
-            )
+            right[right.index(b)] = Span(min(a.start, b.start), max(a.end, b.end), a.label, min(a.score, b.score))
         elif (not a_clipped, a.score) >= (not b_clipped, b.score):
             right.remove(b)
         else:

@@ -29,9 +29,7 @@ def analyse(
     """
     scores = summarise(count_by_type(gold, predicted))
     types = scores["per_type"].values()
-    errors = Counter(
-        mistake.kind for pair in zip(gold, predicted, strict=True) for mistake in mistakes(*pair)
-    )
+    errors = Counter(mistake.kind for pair in zip(gold, predicted, strict=True) for mistake in mistakes(*pair))
     scores |= {
         "encoder": encoder,
         "texts": len(gold),
@@ -40,9 +38,7 @@ def analyse(
         "errors": {kind: errors[kind] for kind in KINDS},
         "flat_recall_ceiling": flat_recall_ceiling(gold),
         "types_unknown_to_model": [label for label in scores["per_type"] if label not in labels],
-        "gold_entities_with_a_score": sum(
-            e.score is not None for document in gold for e in document.entities
-        ),
+        "gold_entities_with_a_score": sum(e.score is not None for document in gold for e in document.entities),
     }
     return scores if train is None else scores | _by_familiarity(gold, predicted, train)
 
@@ -66,14 +62,10 @@ def _bootstrap(gold: Sequence[Document], predicted: Sequence[Document]) -> dict[
         counts = len(keys(expected) & keys(found)), len(keys(found)), len(keys(expected))
         units[index if expected.dialogue is None else str(expected.dialogue)].append(counts)
     # Units with equal counts are drawn as one kind, so the cost does not grow with the corpus.
-    kinds, sizes = np.unique(
-        [pooled(own) for own in units.values()] or [pooled([])], axis=0, return_counts=True
-    )
+    kinds, sizes = np.unique([pooled(own) for own in units.values()] or [pooled([])], axis=0, return_counts=True)
     totals = np.random.default_rng(0).multinomial(sizes.sum(), sizes / sizes.sum(), RESAMPLES) @ kinds
     samples = [Counts(*total).scores() for total in totals.tolist()]
-    return {
-        name: np.percentile([sample[name] for sample in samples], [2.5, 97.5]).tolist() for name in _MEASURES
-    }
+    return {name: np.percentile([sample[name] for sample in samples], [2.5, 97.5]).tolist() for name in _MEASURES}
 
 
 def _by_familiarity(

@@ -63,9 +63,7 @@ def _leakage(splits: Mapping[str, Sequence[Document]]) -> list[dict[str, Any]]:
         repeated = [document for document in second if comparable(document.text) in texts]
         seen = [comparable(entity.text) in known for document in second for entity in document.entities]
         counts = {"texts": len(repeated), "texts_with_entities": sum(bool(d.entities) for d in repeated)}
-        found.append(
-            {"split": later, "also_in": earlier, **counts, "mentions_seen": sum(seen) / max(len(seen), 1)}
-        )
+        found.append({"split": later, "also_in": earlier, **counts, "mentions_seen": sum(seen) / max(len(seen), 1)})
     return found
 
 
@@ -91,15 +89,11 @@ def _inconsistent(documents: Sequence[Document]) -> list[dict[str, Any]]:
                 uses[term][UNLABELLED] += 1
             position = max(position, end)
     disputed = sorted(uses.items(), key=lambda item: max(item[1].values()) - item[1].total())
-    return [
-        {"text": term, "labels": dict(labels.most_common())} for term, labels in disputed if len(labels) > 1
-    ]
+    return [{"text": term, "labels": dict(labels.most_common())} for term, labels in disputed if len(labels) > 1]
 
 
 def _unknown(documents: Sequence[Document], vocabulary: Vocabulary) -> dict[str, int]:
     characters: Counter[str] = Counter()
     for document in documents:
         characters.update(document.text)
-    return {
-        c: count for c, count in characters.most_common() if vocabulary.unknown in vocabulary.encode(c)[0]
-    }
+    return {c: count for c, count in characters.most_common() if vocabulary.unknown in vocabulary.encode(c)[0]}

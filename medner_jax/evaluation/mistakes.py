@@ -26,9 +26,7 @@ class Mistake(NamedTuple):
 def mistakes(gold: Document, predicted: Document) -> list[Mistake]:
     """Each wrong prediction and each gold entity not found is in exactly one mistake, in reading order."""
     right = keys(gold) & keys(predicted)
-    unfound, wrong = (
-        [e for e in d.entities if (e.start, e.end, e.label) not in right] for d in (gold, predicted)
-    )
+    unfound, wrong = ([e for e in d.entities if (e.start, e.end, e.label) not in right] for d in (gold, predicted))
 
     def closeness(pair: tuple[int, int]) -> tuple[bool, bool, int]:
         a, b = unfound[pair[0]], wrong[pair[1]]
@@ -43,9 +41,7 @@ def mistakes(gold: Document, predicted: Document) -> list[Mistake]:
     for pair in sorted(overlapping_pairs(unfound, wrong), key=closeness, reverse=True):
         if pair[0] in missed and pair[1] in spurious:
             found.append(
-                Mistake(
-                    "type" if closeness(pair)[0] else "boundary", missed.pop(pair[0]), spurious.pop(pair[1])
-                )
+                Mistake("type" if closeness(pair)[0] else "boundary", missed.pop(pair[0]), spurious.pop(pair[1]))
             )
     found += [Mistake("missed", entity, None) for entity in missed.values()]
     found += [Mistake("spurious", None, entity) for entity in spurious.values()]

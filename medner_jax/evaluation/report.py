@@ -43,9 +43,7 @@ def findings(scores: Mapping[str, Any]) -> list[str]:
             f"Gold entities overlap and all are scored, so a flat model's recall cannot pass {100 * ceiling:.1f}."
         )
     if unknown := scores.get("types_unknown_to_model"):
-        lines.append(
-            f"The model was not trained on these types, which count as missed: {', '.join(unknown)}."
-        )
+        lines.append(f"The model was not trained on these types, which count as missed: {', '.join(unknown)}.")
     if scored := scores.get("gold_entities_with_a_score"):
         lines.append(
             f"{scored:,} of the gold entities have a score, so a model made them: this measures agreement, not accuracy."
@@ -53,14 +51,11 @@ def findings(scores: Mapping[str, Any]) -> list[str]:
     return lines
 
 
-def report_page(
-    scores: Mapping[str, Any], gold: Sequence[Document], predicted: Sequence[Document]
-) -> Iterator[str]:
+def report_page(scores: Mapping[str, Any], gold: Sequence[Document], predicted: Sequence[Document]) -> Iterator[str]:
     labels = {label: f"t{index}" for index, label in enumerate(scores["per_type"])}
     # Radio buttons and :has do the filtering, so the page needs no script.
     filters = "".join(
-        f"body:has(#{name}:checked) article:not(.{name}) {{ display: none; }}\n"
-        for name in (*KINDS, *labels.values())
+        f"body:has(#{name}:checked) article:not(.{name}) {{ display: none; }}\n" for name in (*KINDS, *labels.values())
     )
 
     def body() -> Iterator[str]:
@@ -97,11 +92,7 @@ def _article(number: int, text: str, mistake: Mistake, labels: Mapping[str, str]
 
     def line(who: str, entity: Entity | None) -> str:
         shift = len(lead) - first
-        moved = (
-            [dataclasses.replace(entity, start=entity.start + shift, end=entity.end + shift)]
-            if entity
-            else []
-        )
+        moved = [dataclasses.replace(entity, start=entity.start + shift, end=entity.end + shift)] if entity else []
         return f'<span class="about">{who}</span>{highlighted(excerpt, moved)}'
 
     classes = " ".join([mistake.kind, *(labels[entity.label] for entity in involved)])

@@ -31,14 +31,10 @@ def brat_item(path: Path, reading: Reading) -> Iterator[tuple[str, Item]]:
 
     def annotation() -> tuple[Entity, ...] | None:
         with open_text(spans_path, reading) as file:
-            filled = [
-                (number, line.rstrip("\r\n")) for number, line in lines(file, reading) if not line.isspace()
-            ]
+            filled = [(number, line.rstrip("\r\n")) for number, line in lines(file, reading) if not line.isspace()]
         return _entities(text, filled, reading) if filled else None
 
-    yield from reading.each(
-        [("the text", text)], lambda text: Item(make_document(text, {"id": path.stem}), annotation)
-    )
+    yield from reading.each([("the text", text)], lambda text: Item(make_document(text, {"id": path.stem}), annotation))
 
 
 def _entities(text: str, numbered: list[tuple[int, str]], reading: Reading) -> tuple[Entity, ...]:
@@ -46,9 +42,7 @@ def _entities(text: str, numbered: list[tuple[int, str]], reading: Reading) -> t
     spans = []
     for number, line in numbered:
         if match := _SPAN.fullmatch(line):
-            spans.append(
-                (number, match[1], match[3], _fragments(match[2], match[3], match[4], attributes[match[1]]))
-            )
+            spans.append((number, match[1], match[3], _fragments(match[2], match[3], match[4], attributes[match[1]])))
         elif line[0] not in "AMREN#*":
             raise BadRecord(
                 "This is not a brat line, such as `T1<tab>Symptom 0 2<tab>mention`.", place=f"line {number}"

@@ -34,7 +34,7 @@ def read_conll(lines: Iterable[Line], reading: Reading) -> list[Document]:
     numbered = bool(sequences) and all(_has_position_digits(sequence.tokens) for _, sequence in sequences)
 
     def document(sequence: Tagged) -> Document:
-        tokens = _without_position_digits(sequence.tokens) if numbered else sequence.tokens
+        tokens = [token[0] for token in sequence.tokens] if numbered else sequence.tokens
         text, entities = entities_of(sequence._replace(tokens=tokens), scheme, reading)
         return Document(checked_text(text), entities)
 
@@ -44,12 +44,9 @@ def read_conll(lines: Iterable[Line], reading: Reading) -> list[Document]:
 def _blocks(lines: Iterable[Line]) -> Iterator[list[Line]]:
     # Files joined with `cat` have a byte-order mark at each seam.
     trimmed = (
-        (n, (line[1:] if line[:1] == "\ufeff" and line[1:2] not in " \t" else line).rstrip())
-        for n, line in lines
+        (n, (line[1:] if line[:1] == "\ufeff" and line[1:2] not in " \t" else line).rstrip()) for n, line in lines
     )
-    for filled, block in itertools.groupby(
-        trimmed, lambda line: bool(line[1]) and not _COMMENT.match(line[1])
-    ):
+    for filled, block in itertools.groupby(trimmed, lambda line: bool(line[1]) and not _COMMENT.match(line[1])):
         if filled:
             yield list(block)
 
@@ -59,12 +56,13 @@ def _columns(line: str, width: int | None = None) -> list[str]:
     if columns[0]:
         return columns
     # What leads is either indentation or the token itself.
-    return columns[1:] if len(columns) - 1 == width else ["\t" if line[:2] == "\t\t" else " ", *columns[1:]]
+    indented = len(columns) - 1 == width if width else len(columns) > 2
+    return columns[1:] if indented else ["\t" if line[:2] == "\t\t" else " ", *columns[1:]]
 
 
 def _shape(lines: Sequence[str]) -> tuple[int, int] | None:
     """The usual number of columns, and the last of them that mostly holds tags."""
-    rows = [_GAP.split(line.strip(" \t\r\n")) for line in lines if line.strip() and not _COMMENT.match(line)]
+    rows = [_columns(line.rstrip()) for line in lines if line.strip() and not _COMMENT.match(line)]
     widths = Counter(len(row) for row in rows if len(row) > 1)
     if not widths:
         return None
@@ -81,21 +79,15 @@ def _tagged(block: Sequence[Line], width: int, tag_column: int) -> Tagged:
         columns = _columns(line, width)
         if len(columns) != width:
             fault = "The token has no tag" if len(columns) == 1 else "The columns are uneven"
-            raise BadRecord(
-                f"{fault} ({len(columns)} here, and other lines have {width}).", place=f"line {number}"
-            )
+            raise BadRecord(f"{fault} ({len(columns)} here, and other lines have {width}).", place=f"line {number}")
         if (tag := parse_tag(columns[tag_column])) is None:
             raise BadRecord(
                 f"Column {tag_column + 1} is not a tag such as O, B-drug or I_drug.", place=f"line {number}"
             )
         tokens.append(columns[0])
         tags.append(tag)
-    if any(len(tag.spelt) == 1 and tag.kind != "O" for tag in tags) and any(
-        len(tag.spelt) > 1 for tag in tags
-    ):
-        number = next(
-            n for (n, _), tag in zip(block, tags, strict=True) if len(tag.spelt) == 1 and tag.kind != "O"
-        )
+    if any(len(tag.spelt) == 1 and tag.kind != "O" for tag in tags) and any(len(tag.spelt) > 1 for tag in tags):
+        number = next(n for (n, _), tag in zip(block, tags, strict=True) if len(tag.spelt) == 1 and tag.kind != "O")
         raise BadRecord("The tag has no entity type; write it like B-drug.", place=f"line {number}")
     return Tagged(tokens, tags, [number for number, _ in block])
 
@@ -103,10 +95,6 @@ def _tagged(block: Sequence[Line], width: int, tag_column: int) -> Tagged:
 def _has_position_digits(tokens: Sequence[str]) -> bool:
     """Weibo's corpus follows each character with its position in its word: 口0 腔1."""
     return tokens[0].endswith("0") and all(len(token) > 1 and token[-1] in "0123456789" for token in tokens)
-
-
-def _without_position_digits(tokens: Sequence[str]) -> list[str]:
-    return [token[0] if token[1:].isdecimal() else token.rstrip("0123456789") for token in tokens]
 
 
 def write_conll(documents: Iterable[Document], file: TextIO, losses: Losses) -> None:

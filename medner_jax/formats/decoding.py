@@ -53,9 +53,7 @@ def open_sampled(path: Path, reading: Reading) -> Iterator[tuple[TextIO, str]]:
             text = io.TextIOWrapper(io.BufferedReader(_Rejoined(sample, file)), encoding, newline="")
             yield text, sample[:_OPENING_BYTES].decode(encoding, "ignore")
         except UnicodeError:
-            raise reading.error(
-                f"Part of the file is not valid {encoding.removesuffix('-sig')}. {_NAME_IT}"
-            ) from None
+            raise reading.error(f"Part of the file is not valid {encoding.removesuffix('-sig')}. {_NAME_IT}") from None
 
 
 def _encoding_of(sample: bytes, reading: Reading) -> str:

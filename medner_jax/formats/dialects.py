@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from medner_jax.formats.offsets import ANY, Mark, Marked, Usual
+from medner_jax.formats.offsets import ANY, Convention, Mark, Marked, Usual
 from medner_jax.formats.reading import BadRecord
 
 
@@ -60,7 +60,9 @@ def read_spans(text: str, spans: list | dict, *, stated_unit: Any = None) -> Mar
     dialects = [_dialect_of(span) for span in spans]
     marks = [_mark(span, dialect) for span, dialect in zip(spans, dialects, strict=True)]
     usual = dialects[0].usual if dialects else Usual()
-    return Marked(text, marks, Usual(offset_unit=(stated_unit,)) if stated_unit in ANY.offset_unit else usual)
+    return Marked(
+        text, marks, usual, Convention("exclusive", stated_unit, "two") if stated_unit in ANY.offset_unit else None
+    )
 
 
 def _dialect_of(span: Any) -> Dialect:
@@ -69,9 +71,7 @@ def _dialect_of(span: Any) -> Dialect:
     for dialect in DIALECTS.values() if isinstance(span, dict) else ():
         if dialect.start in span and dialect.label in span and (dialect.end or dialect.mention) in span:
             return dialect
-    raise BadRecord(
-        'A span is in no known form. The native one is {"start": 0, "end": 2, "label": "symptom"}.'
-    )
+    raise BadRecord('A span is in no known form. The native one is {"start": 0, "end": 2, "label": "symptom"}.')
 
 
 def _mark(span: Any, dialect: Dialect) -> Mark:
@@ -84,9 +84,7 @@ def _mark(span: Any, dialect: Dialect) -> Mark:
 
 def _cluener_marks(by_label: dict) -> Iterator[Mark]:
     for label, mentions in by_label.items():
-        if not isinstance(mentions, dict) or not all(
-            isinstance(places, list) for places in mentions.values()
-        ):
+        if not isinstance(mentions, dict) or not all(isinstance(places, list) for places in mentions.values()):
             raise BadRecord("The labels are not in CLUENER's form, {type: {mention: [[start, end]]}}.")
         for mention, places in mentions.items():
             for place in places:
@@ -98,9 +96,7 @@ def _cluener_marks(by_label: dict) -> Iterator[Mark]:
 def make_mark(start: Any, end: Any, label: Any, mention: Any, rest: Mapping[str, Any]) -> Mark:
     """Checks a span's values. Of `rest`, what an Entity has a place for goes there, and the others to its fields."""
     if not isinstance(label, str) or not label.strip() or not label.strip().isprintable():
-        raise BadRecord(
-            "A span's label is missing, or is not a name.", "Write each label as a name, such as drug."
-        )
+        raise BadRecord("A span's label is missing, or is not a name.", "Write each label as a name, such as drug.")
     if not isinstance(mention, str | None):
         raise BadRecord("A span's mention is not a string.")
     details = {key: value for key, value in rest.items() if isinstance(value, _DETAIL_TYPES.get(key, ()))}

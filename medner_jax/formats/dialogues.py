@@ -22,17 +22,13 @@ class _Layout(NamedTuple):
 _IMCS = _Layout(
     "dialogue", "BIO_label", "symptom_norm", "symptom_type", {"0": "absent", "1": "present", "2": "uncertain"}
 )
-_CMDD = _Layout(
-    "dialogue-content", "label", "normalized", "type", {"1": "present", "2": "absent", "3": "uncertain"}
-)
+_CMDD = _Layout("dialogue-content", "label", "normalized", "type", {"1": "present", "2": "absent", "3": "uncertain"})
 _SELF_REPORTS = ("self-report", "self_report")
 
 
 def holds_dialogues(record: Mapping[str, Any]) -> bool:
     first = next(iter(record.values()), None)
-    return _has_turns(record, _CMDD) or (
-        isinstance(first, dict) and _has_turns(first, _IMCS) and "text" not in record
-    )
+    return _has_turns(record, _CMDD) or (isinstance(first, dict) and _has_turns(first, _IMCS) and "text" not in record)
 
 
 def _has_turns(dialogue: Any, layout: _Layout) -> bool:
@@ -65,8 +61,7 @@ def _entities(turn: Mapping[str, Any], layout: _Layout, reading: Reading) -> tup
     if len(tags) != len(text):
         raise BadRecord(f"There are {len(text)} characters but {len(tags)} tags.")
     statuses, concepts = (
-        value if isinstance(value := turn.get(key), list) else []
-        for key in (layout.statuses, layout.concepts)
+        value if isinstance(value := turn.get(key), list) else [] for key in (layout.statuses, layout.concepts)
     )
     # IOB1 lets an I begin an entity. That reading stands if the turn lists as many statuses as it gives symptoms.
     _, entities = entities_of(Tagged(text, tags), "IOB1", reading)
@@ -82,7 +77,5 @@ def _entities(turn: Mapping[str, Any], layout: _Layout, reading: Reading) -> tup
             for symptom, value in zip(symptoms, values, strict=True):
                 details[symptom][name] = value
         else:
-            reading.note(
-                f"symptoms without a {name}, because their turn lists too few or too many", len(symptoms)
-            )
+            reading.note(f"symptoms without a {name}, because their turn lists too few or too many", len(symptoms))
     return tuple(dataclasses.replace(entity, **details.get(entity, {})) for entity in entities)

@@ -31,21 +31,14 @@ def is_ours(column: str) -> bool:
 def rows_of(number: int, document: Document) -> Iterator[dict[str, Any]]:
     """A text with no entities keeps a row."""
     fields = other_fields(document, reserved=())
-    shared = {"document": number} | {
-        renamed(key, fields) if is_ours(key) else key: fields[key] for key in fields
-    }
+    shared = {"document": number} | {renamed(key, fields) if is_ours(key) else key: fields[key] for key in fields}
     text = document.text
     size = _PASSAGE if len(text) > LONGEST_WHOLE_TEXT else max(len(text), 1)
     by_passage = {
-        first: list(own)
-        for first, own in itertools.groupby(document.entities, lambda e: e.start // size * size)
+        first: list(own) for first, own in itertools.groupby(document.entities, lambda e: e.start // size * size)
     }
     for first in range(0, max(len(text), 1), size):
-        row = (
-            shared
-            | {"text": text[first : first + size]}
-            | ({"text_start": first} if size < len(text) else {})
-        )
+        row = shared | {"text": text[first : first + size]} | ({"text_start": first} if size < len(text) else {})
         if first not in by_passage:
             yield row
         for entity in by_passage.get(first, ()):

@@ -43,9 +43,7 @@ def open_dataset(name: str) -> Any:
             else datasets.load_from_disk(name)
         )
     except Exception as error:  # Its failures come from many libraries.
-        raise MednerError(
-            f"Could not open the dataset {name}: {str(error).strip() or type(error).__name__}"
-        ) from error
+        raise MednerError(f"Could not open the dataset {name}: {str(error).strip() or type(error).__name__}") from error
 
 
 def python_records(rows: Iterable[Any]) -> Records:

@@ -42,18 +42,16 @@ def find_text_columns(names: Iterable[str], wanted: Sequence[str]) -> list[str] 
 
 def missing_text(names: Iterable[str], wanted: Sequence[str]) -> str:
     """A file without a header has patients' text where its names should be, so only likely names are shown."""
-    shown = [name for name in names if name.strip() and len(name) <= (24 if name.isascii() else 6)][:20]
+    shown = ", ".join([name for name in names if name.strip() and len(name) <= (24 if name.isascii() else 6)][:20])
     fault = f"There is no column {' and '.join(wanted)}" if wanted else "No column is called text"
-    return f"{fault}{f' (found: {chr(44).join(shown)})' if shown else ''}."
+    return f"{fault}{f' (found: {shown})' if shown else ''}."
 
 
 def plain_item(record: Mapping[str, Any], columns: Sequence[str]) -> Item:
     """Several text columns are joined by line breaks, and stay among the fields too."""
     texts = [_as_text(record[name]) for name in columns]
     if len(columns) == 1:
-        return Item(
-            make_document(texts[0], {key: value for key, value in record.items() if key != columns[0]})
-        )
+        return Item(make_document(texts[0], {key: value for key, value in record.items() if key != columns[0]}))
     placed, start = [], 0
     for name, text in zip(columns, texts, strict=True):
         placed.append(Column(name, start, start + len(text)))
@@ -100,10 +98,6 @@ def annotated_documents(items: Iterable[tuple[str, Item]], reading: Reading) -> 
             annotation = offsets.entities(annotation)
         elif isinstance(annotation, Tagged):
             annotation = entities_of(annotation, scheme, reading)[1]
-        return (
-            document
-            if annotation is None
-            else dataclasses.replace(document, entities=annotation, annotated=True)
-        )
+        return document if annotation is None else dataclasses.replace(document, entities=annotation, annotated=True)
 
     return [document for _, document in reading.each(read, finished)]

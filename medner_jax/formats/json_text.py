@@ -30,28 +30,16 @@ def json_records(file: TextIO, reading: Reading, *, by_line: bool) -> Iterator[t
                 f"The line is longer than the limit of {MAX_RECORD_LENGTH:,} characters.", f"line {number}"
             )
         yield from reading.each([(f"line {number}", opening)], _parse)
-        rest = (
-            (f"line {n}", line) for n, line in lines(file, reading, first=number + 1) if not line.isspace()
-        )
+        rest = ((f"line {n}", line) for n, line in lines(file, reading, first=number + 1) if not line.isspace())
         yield from reading.each(rest, _parse)
     else:
-        content = (
-            "\n" * (number - 1)
-            + first
-            + file.read(MAX_FILE_LENGTH + 1 - min(len(first), MAX_FILE_LENGTH + 1))
-        )
+        content = "\n" * (number - 1) + first + file.read(MAX_FILE_LENGTH + 1 - min(len(first), MAX_FILE_LENGTH + 1))
         if len(content) > MAX_FILE_LENGTH:
-            raise reading.error(
-                f"One JSON value may have at most {MAX_FILE_LENGTH:,} characters. {_SAVE_AS_LINES}"
-            )
+            raise reading.error(f"One JSON value may have at most {MAX_FILE_LENGTH:,} characters. {_SAVE_AS_LINES}")
         records = (
-            record
-            for value in _values(content, reading)
-            for record in (value if isinstance(value, list) else [value])
+            record for value in _values(content, reading) for record in (value if isinstance(value, list) else [value])
         )
-        yield from reading.each(
-            ((f"record {n}", record) for n, record in enumerate(records, start=1)), _shallow
-        )
+        yield from reading.each(((f"record {n}", record) for n, record in enumerate(records, start=1)), _shallow)
 
 
 def _is_whole(line: str) -> bool:

@@ -35,15 +35,11 @@ def unflattened(records: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Any]]
             yield from group
             continue
         places, flats = zip(*group, strict=True)
-        data = {
-            key: value for key, value in flats[0].items() if key not in _FLAT_KEYS and not _is_regions(value)
-        }
+        data = {key: value for key, value in flats[0].items() if key not in _FLAT_KEYS and not _is_regions(value)}
         annotations = [
             {
                 "completed_by": flat.get("annotator"),
-                "result": [
-                    {"value": region} for value in flat.values() if _is_regions(value) for region in value
-                ],
+                "result": [{"value": region} for value in flat.values() if _is_regions(value) for region in value],
             }
             for flat in flats
         ]
@@ -51,11 +47,7 @@ def unflattened(records: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Any]]
 
 
 def _is_regions(value: Any) -> bool:
-    return (
-        isinstance(value, list)
-        and bool(value)
-        and all(isinstance(each, dict) and "start" in each for each in value)
-    )
+    return isinstance(value, list) and bool(value) and all(isinstance(each, dict) and "start" in each for each in value)
 
 
 def task_item(task: Mapping[str, Any], reading: Reading) -> tuple[str, Item]:
@@ -63,9 +55,7 @@ def task_item(task: Mapping[str, Any], reading: Reading) -> tuple[str, Item]:
     strings = [key for key, value in data.items() if isinstance(value, str)]
     keys = find_text_columns(strings, wanted) or (strings if len(strings) == 1 and not wanted else None)
     if keys is None or len(keys) != 1:
-        raise BadRecord(
-            missing_text(strings, wanted), "Name the one data field that was labelled with --text-column."
-        )
+        raise BadRecord(missing_text(strings, wanted), "Name the one data field that was labelled with --text-column.")
     text, name = data[keys[0]], f"task {task['id']}" if "id" in task else ""
     fields = ({"id": task["id"]} if "id" in task else {}) | {key: data[key] for key in data if key != keys[0]}
 
@@ -115,9 +105,7 @@ def _objects(value: Any) -> list[dict[str, Any]]:
 
 
 def _marks(results: list[dict[str, Any]], reading: Reading) -> list[Mark]:
-    regions = [
-        result for result in results if isinstance(result.get("value"), dict) and "start" in result["value"]
-    ]
+    regions = [result for result in results if isinstance(result.get("value"), dict) and "start" in result["value"]]
     reading.note("relations and whole-text labels, which are not read", len(results) - len(regions))
     choices: dict[str, dict[str, Any]] = {}
     for region in regions:
@@ -127,10 +115,8 @@ def _marks(results: list[dict[str, Any]], reading: Reading) -> list[Mark]:
     marks = []
     for region in regions:
         value = region["value"]
-        if "labels" not in value and region.get("type", "labels").endswith("labels"):
-            raise BadRecord(
-                "A region has no `labels`; only projects that use the Labels and Text tags can be read."
-            )
+        if "labels" not in value and str(region.get("type", "labels")).endswith("labels"):
+            raise BadRecord("A region has no `labels`; only projects that use the Labels and Text tags can be read.")
         labels = value.get("labels", [])
         for label in labels if isinstance(labels, list) else [labels]:
             marks.append(
@@ -145,9 +131,7 @@ def _marks(results: list[dict[str, Any]], reading: Reading) -> list[Mark]:
     return marks
 
 
-def write_label_studio(
-    documents: Iterable[Document], file: TextIO, losses: Losses, *, predicted: bool
-) -> None:
+def write_label_studio(documents: Iterable[Document], file: TextIO, losses: Losses, *, predicted: bool) -> None:
     """A model's entities go in as predictions, so that they cannot pass for someone's review."""
 
     def task(document: Document) -> dict[str, Any]:
@@ -170,13 +154,10 @@ def _results(document: Document) -> list[dict[str, Any]]:
         place = {"start": entity.start, "end": entity.end, "text": entity.text}
         score = {} if entity.score is None else {"score": entity.score}
         results.append(
-            region
-            | {"from_name": "label", "type": "labels", "value": place | {"labels": [entity.label]}}
-            | score
+            region | {"from_name": "label", "type": "labels", "value": place | {"labels": [entity.label]}} | score
         )
         if entity.status:
             results.append(
-                region
-                | {"from_name": "status", "type": "choices", "value": place | {"choices": [entity.status]}}
+                region | {"from_name": "status", "type": "choices", "value": place | {"choices": [entity.status]}}
             )
     return results

@@ -16,19 +16,14 @@ _entity_values = operator.attrgetter(*ENTITY_KEYS)
 
 
 def entity_record(entity: Entity) -> dict[str, Any]:
-    record = {
-        key: value
-        for key, value in zip(ENTITY_KEYS, _entity_values(entity), strict=True)
-        if value is not None
-    }
+    record = {key: value for key, value in zip(ENTITY_KEYS, _entity_values(entity), strict=True) if value is not None}
     return {**record, **entity.fields, **record} if entity.fields else record
 
 
 def other_fields(document: Document, *, reserved: tuple[str, ...] = ("text", "entities")) -> dict[str, Any]:
     """All that a document has besides text and entities, under names that the format leaves free."""
     fields = {
-        renamed(key, document.fields) if key in reserved else key: value
-        for key, value in document.fields.items()
+        renamed(key, document.fields) if key in reserved else key: value for key, value in document.fields.items()
     }
     turn = {"dialogue": document.dialogue, "speaker": document.speaker}
     return fields | {key: value for key, value in turn.items() if value is not None}
@@ -49,9 +44,7 @@ def from_native_record(record: Mapping[str, Any]) -> Document:
         )
         for each in record["entities"]
     )
-    document = make_document(
-        record["text"], {key: record[key] for key in record if key not in ("text", "entities")}
-    )
+    document = make_document(record["text"], {key: record[key] for key in record if key not in ("text", "entities")})
     return dataclasses.replace(document, entities=entities, annotated=True)
 
 

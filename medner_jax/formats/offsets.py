@@ -60,6 +60,8 @@ class Marked(NamedTuple):
     text: str
     marks: Sequence[Mark]
     usual: Usual
+    stated: Convention | None = None
+    """The record's own word on how it counts."""
 
 
 class _Fit(NamedTuple):
@@ -73,31 +75,26 @@ class OffsetReader:
 
     def __init__(self, records: Sequence[Marked], reading: Reading) -> None:
         self._reading = reading
-        marked = [record for record in records if record.marks]
-        usual = {
-            c for kind in {record.usual for record in marked} for c in _conventions(kind, reading.options)
-        }
+        marked = [record for record in records if record.marks and not record.stated]
+        usual = {c for kind in {record.usual for record in marked} for c in _conventions(kind, reading.options)}
         has_mentions = any(mark.mention is not None for record in marked for mark in record.marks)
-        evidence = dict.fromkeys(
-            _conventions(ANY, reading.options) if has_mentions else sorted(usual), (0, 0)
-        )
+        evidence = dict.fromkeys(_conventions(ANY, reading.options) if has_mentions else sorted(usual), (0, 0))
         for record in marked:
             for convention, fit in _fits(record, list(evidence)).items():
                 matching, exact = evidence[convention]
                 evidence[convention] = (matching + fit.matching, exact + fit.exact)
-        best = [convention for convention in evidence if evidence[convention] == max(evidence.values())]
+        top = max(evidence.values(), default=None)
+        best = [convention for convention in evidence if evidence[convention] == top]
         self._best = [convention for convention in best if convention in usual] or best
 
     def entities(self, record: Marked) -> tuple[Entity, ...]:
         if not record.marks:
             return ()
-        fits = _fits(record, self._best)
+        fits = _fits(record, [record.stated] if record.stated else self._best)
         (chosen, fit), *others = fits.items()
         for other, other_fit in others:
             if other_fit.spans != fit.spans:
-                question, options = next(
-                    q for q, a, b in zip(_QUESTIONS, chosen, other, strict=True) if a != b
-                )
+                question, options = next(q for q, a, b in zip(_QUESTIONS, chosen, other, strict=True) if a != b)
                 raise BadRecord(
                     f"Cannot tell {question}: both readings fit equally, and no stored mention settles it.",
                     f"Say which with {options}.",
@@ -106,9 +103,7 @@ class OffsetReader:
         for mark, span in zip(record.marks, fit.spans, strict=True):
             if span is None:
                 raise _misfit(mark, record.text)
-            entities[*span, mark.label] = Entity(
-                *span, mark.label, record.text[span[0] : span[1]], **mark.details
-            )
+            entities[*span, mark.label] = Entity(*span, mark.label, record.text[span[0] : span[1]], **mark.details)
         self._reading.note("spans listed twice, counted once", len(record.marks) - len(entities))
         return tuple(entities.values())
 
@@ -155,9 +150,7 @@ def _fit(record: Marked, inclusive: bool, utf16: bool, crlf_once: bool) -> _Fit:
             exact += 1
         else:
             # Tools change a mention's case and spacing, and Label Studio spells out its line breaks.
-            alike = comparable(mark.mention.replace("\\n", "")) == comparable(
-                text[start:end].replace("\\n", "")
-            )
+            alike = comparable(mark.mention.replace("\\n", "")) == comparable(text[start:end].replace("\\n", ""))
             spans.append((start, end) if alike else None)
     return _Fit(spans, len(spans) - spans.count(None), exact)
 
@@ -191,6 +184,4 @@ def _misfit(mark: Mark, text: str) -> BadRecord:
         fault = f"is empty or does not fit in the text, which has {len(text)} characters"
     else:
         fault = "does not hold the mention stored with it"
-    return BadRecord(
-        f"The span {where} {fault}; offsets go stale when a text is edited.", "Correct the offsets."
-    )
+    return BadRecord(f"The span {where} {fault}; offsets go stale when a text is edited.", "Correct the offsets.")

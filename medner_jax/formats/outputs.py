@@ -51,9 +51,7 @@ class Output:
                 write_excel(documents, stack.enter_context(publishing(self.path)), losses)
             elif self.format in ("csv", "tsv"):
                 delimiter = "," if self.format == "csv" else "\t"
-                write_csv(
-                    documents, open_sheet, losses, delimiter=delimiter, folder=self.path and self.path.parent
-                )
+                write_csv(documents, open_sheet, losses, delimiter=delimiter, folder=self.path and self.path.parent)
             else:
                 with open_sheet(1) as file:
                     _write_stream(documents, file, self.format, losses, predicted)

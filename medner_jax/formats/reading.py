@@ -23,9 +23,7 @@ class BadRecord(Exception):
 class Reading:
     """One pass over one source. Unless `streaming`, bad records are all counted before any is refused."""
 
-    def __init__(
-        self, source: object, options: ReadConfig, *, streaming: bool = False, quiet: bool = False
-    ) -> None:
+    def __init__(self, source: object, options: ReadConfig, *, streaming: bool = False, quiet: bool = False) -> None:
         self.source, self.options, self._streaming, self._quiet = str(source), options, streaming, quiet
         self.file = self.source
         """Where the pass is now, when the source is a folder."""

@@ -47,9 +47,7 @@ def items_of(
             return list(dialogues.turn_items(record, reading))
         return [("", _tagged_item(record, names, reading) or _span_item(record, reading, keep_other_spans))]
 
-    for place, found in reading.each(
-        label_studio.unflattened(records) if not keep_other_spans else records, items
-    ):
+    for place, found in reading.each(label_studio.unflattened(records) if not keep_other_spans else records, items):
         for within, item in found:
             yield f"{place}{within and f' ({within})'}", item
 
@@ -62,9 +60,7 @@ def _span_item(record: Mapping[str, Any], reading: Reading, keep_other_spans: bo
     key = span_list_key(record)
     if key is None or len(columns) > 1 or (keep_other_spans and key != "entities"):
         return plain_item(record, columns)
-    item = plain_item(
-        {name: value for name, value in record.items() if name not in (key, STATED_OFFSETS)}, columns
-    )
+    item = plain_item({name: value for name, value in record.items() if name not in (key, STATED_OFFSETS)}, columns)
     return item._replace(
         annotation=lambda: read_spans(item.document.text, record[key], stated_unit=record.get(STATED_OFFSETS))
     )
@@ -78,12 +74,7 @@ def _tagged_item(record: Mapping[str, Any], names: Sequence[str], reading: Readi
     tokens_key = next((key for key in _TOKEN_LISTS if _is_list_of(record.get(key), str)), None)
     if tokens_key is None or (tags_key is None and isinstance(record.get("text"), str)):
         tags, text = record.get(tags_key or "", ()), record.get("text")
-        if not (
-            tags
-            and isinstance(text, str)
-            and len(tags) == len(text)
-            and all(parse_tag(str(tag)) for tag in tags)
-        ):
+        if not (tags and isinstance(text, str) and len(tags) == len(text) and all(parse_tag(str(tag)) for tag in tags)):
             return None
         tokens_key = "text"
     tokens = record[tokens_key]

@@ -46,9 +46,7 @@ _ELSEWHERE = {
 def read_all(source: Any, options: ReadConfig, *, name: str | None = None) -> list[Document]:
     """Every text with its annotations, those that nobody has annotated included."""
     reading = Reading(name or name_of(source), options)
-    documents = [
-        d for items in _parts(source, reading, annotations=True) for d in annotated_documents(items, reading)
-    ]
+    documents = [d for items in _parts(source, reading, annotations=True) for d in annotated_documents(items, reading)]
     reading.finish()
     return documents
 
@@ -95,9 +93,7 @@ def _parts(source: Any, reading: Reading, *, annotations: bool) -> Iterator[Item
             yield _record_items(python_records(rows), reading, annotations)
     elif not isinstance(source, str | Path):
         if not isinstance(source, Iterable):
-            raise MednerError(
-                f"Cannot read data of type {type(source).__name__}. Give a path, a Dataset or Documents."
-            )
+            raise MednerError(f"Cannot read data of type {type(source).__name__}. Give a path, a Dataset or Documents.")
         yield _record_items(python_records(source), reading, annotations)
     elif (path := Path(source).expanduser()).is_dir():
         files = list(data_files(path))
@@ -112,9 +108,7 @@ def _parts(source: Any, reading: Reading, *, annotations: bool) -> Iterator[Item
         yield _file_items(path, reading, annotations)
 
 
-def _record_items(
-    records: tuple[Iterable[tuple[str, Any]], list[str]], reading: Reading, annotations: bool
-) -> Items:
+def _record_items(records: tuple[Iterable[tuple[str, Any]], list[str]], reading: Reading, annotations: bool) -> Items:
     return items_of(records[0], reading, keep_other_spans=not annotations, tag_names=records[1])
 
 
@@ -144,17 +138,13 @@ def _text_items(file: TextIO, opening: str, suffix: str, reading: Reading, annot
         for document in read_conll(lines(file, reading), reading):
             yield (
                 "",
-                Item(
-                    Document(document.text, annotated=False), functools.partial(getattr, document, "entities")
-                ),
+                Item(Document(document.text, annotated=False), functools.partial(getattr, document, "entities")),
             )
     elif suffix in _DELIMITERS or reading.options.text_columns:
         rows = csv_rows(file, reading, usual_delimiter=_DELIMITERS.get(suffix, ","))
         yield from table_items(rows, reading, from_csv=True, annotations=annotations)
     else:
         if is_plain and looks_like_conll(top):
-            reading.note(
-                "files that look like tagged tokens, read as a text to a line (try `medner evaluate`)"
-            )
+            reading.note("files that look like tagged tokens, read as a text to a line (try `medner evaluate`)")
         numbered = ((f"line {number}", line.rstrip("\r\n")) for number, line in lines(file, reading))
         yield from reading.each(numbered, lambda text: Item(make_document(text, {})))

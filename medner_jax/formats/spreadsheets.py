@@ -26,15 +26,11 @@ Sheets = tuple[list[str], Iterator[Iterator[list[Any]]]]
 
 
 @contextmanager
-def _sheets(
-    documents: Iterable[Document], losses: Losses, folder: Path | None, most_rows: float
-) -> Iterator[Sheets]:
+def _sheets(documents: Iterable[Document], losses: Losses, folder: Path | None, most_rows: float) -> Iterator[Sheets]:
     """The header, and the rows of each sheet. The header needs every row, so they wait in a nameless file."""
     columns: dict[str, None] = {}
     sizes = [0]
-    with tempfile.TemporaryFile(
-        "w+", encoding="utf-8", errors="backslashreplace", newline="\n", dir=folder
-    ) as waiting:
+    with tempfile.TemporaryFile("w+", encoding="utf-8", errors="backslashreplace", newline="\n", dir=folder) as waiting:
         for number, document in enumerate(documents, start=1):
             losses.add("unannotated texts that now look like texts without entities", not document.annotated)
             rows = list(rows_of(number, document))
@@ -71,9 +67,7 @@ def write_csv(
     with _sheets(documents, losses, folder, SHEET_ROWS if folder else math.inf) as (header, sheets):
         for number, rows in enumerate(sheets, start=1):
             with open_sheet(number) as file:
-                file.write(
-                    "\ufeff" if folder else ""
-                )  # Without it, Excel reads UTF-8 as the local code page.
+                file.write("\ufeff" if folder else "")  # Without it, Excel reads UTF-8 as the local code page.
                 # Quoting all text keeps it whole where Excel splits at semicolons.
                 writer = csv.writer(file, delimiter=delimiter, quoting=csv.QUOTE_NONNUMERIC)
                 writer.writerows(map(cell, row) for row in itertools.chain([header], rows))

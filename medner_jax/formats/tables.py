@@ -68,9 +68,7 @@ def excel_rows(path: Path, reading: Reading) -> Iterator[tuple[str, Row]]:
             with warnings.catch_warnings(action="ignore"):  # About styles and extensions that are not needed.
                 book = openpyxl.load_workbook(file, read_only=True, data_only=True)
             sheets = _chosen_sheets(book, reading)
-            usable = [sheet for sheet in sheets if _header_index(_top(sheet), reading) is not None] or sheets[
-                :1
-            ]
+            usable = [sheet for sheet in sheets if _header_index(_top(sheet), reading) is not None] or sheets[:1]
             reading.note("sheets without the text column, not read", len(sheets) - len(usable))
             for sheet in usable:
                 for place, row in _under_header(_sheet_rows(sheet), reading):
@@ -79,18 +77,13 @@ def excel_rows(path: Path, reading: Reading) -> Iterator[tuple[str, Row]]:
         except (MednerError, MemoryError):
             raise
         except Exception:  # openpyxl lets through whatever its zip and XML readers raise.
-            raise reading.error(
-                "This is not an .xlsx workbook, or it is damaged or has a password."
-            ) from None
+            raise reading.error("This is not an .xlsx workbook, or it is damaged or has a password.") from None
 
 
 def _check_size(archive: zipfile.ZipFile, reading: Reading) -> None:
     entries = archive.infolist()
     held_in_memory = sum(entry.file_size for entry in entries if "/worksheets/" not in entry.filename)
-    if (
-        held_in_memory > MAX_SHARED_STRINGS_BYTES
-        or sum(entry.file_size for entry in entries) > MAX_WORKBOOK_BYTES
-    ):
+    if held_in_memory > MAX_SHARED_STRINGS_BYTES or sum(entry.file_size for entry in entries) > MAX_WORKBOOK_BYTES:
         raise reading.error(
             "The workbook unpacks to more than the limit of 1 GiB of text or 8 GiB in all. Save it as CSV."
         )
@@ -98,9 +91,7 @@ def _check_size(archive: zipfile.ZipFile, reading: Reading) -> None:
 
 def _chosen_sheets(book: Any, reading: Reading) -> list[Any]:
     wanted = reading.options.sheet
-    sheets = [
-        s for s in book.worksheets if (s.sheet_state == "visible" if wanted is None else s.title == wanted)
-    ]
+    sheets = [s for s in book.worksheets if (s.sheet_state == "visible" if wanted is None else s.title == wanted)]
     if not sheets:
         raise reading.error(f"There is no sheet {wanted}. Its sheets are {', '.join(book.sheetnames)}.")
     return sheets
@@ -135,7 +126,9 @@ def _as_typed(cell: Any) -> Any:
 
 def _header_index(rows: Sequence[Sequence[Any]], reading: Reading) -> int | None:
     named = (find_text_columns(map(str, cells), reading.options.text_columns) for cells in rows)
-    return next((index for index, columns in enumerate(named) if columns), None)
+    candidates = [index for index, columns in enumerate(named) if columns]
+    # A title can be a column's name too, but it stands alone in its row.
+    return min(candidates, key=lambda index: sum(cell != "" for cell in rows[index]) == 1, default=None)
 
 
 def _under_header(rows: Iterable[tuple[str, Sequence[Any]]], reading: Reading) -> Iterator[tuple[str, Row]]:
@@ -148,9 +141,7 @@ def _under_header(rows: Iterable[tuple[str, Sequence[Any]]], reading: Reading) -
     if index is None:
         likeliest = max(filled[:3], key=lambda cells: sum(cell != "" for cell in cells))
         raise reading.error(f"{missing_text(map(str, likeliest), reading.options.text_columns)} {_NAME_IT}")
-    reading.note(
-        "rows above the header, not read", sum(any(cell != "" for cell in cells) for _, cells in top[:index])
-    )
+    reading.note("rows above the header, not read", sum(any(cell != "" for cell in cells) for _, cells in top[:index]))
     names, unnamed = _column_names(top[index][1])
     text_columns = find_text_columns(names, reading.options.text_columns) or []
 

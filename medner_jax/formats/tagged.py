@@ -50,9 +50,7 @@ def scheme_of(sequences: Sequence[Tagged]) -> Scheme:
     # IOB1 has B only between neighbours of one type.
     pairs = (pair for sequence in sequences for pair in itertools.pairwise((OUTSIDE, *sequence.tags)))
     return (
-        "BIO"
-        if "S" in kinds or any(tag.kind == "B" and tag.label != before.label for before, tag in pairs)
-        else "IOB1"
+        "BIO" if "S" in kinds or any(tag.kind == "B" and tag.label != before.label for before, tag in pairs) else "IOB1"
     )
 
 
@@ -67,12 +65,8 @@ def entities_of(sequence: Tagged, scheme: Scheme, reading: Reading) -> tuple[str
     """The tokens joined without spaces, and the entities in that text."""
     text = "".join(sequence.tokens)
     offsets = [0, *itertools.accumulate(map(len, sequence.tokens))]
-    spans = (
-        (offsets[first], offsets[after], label) for first, after, label in _spans(sequence, scheme, reading)
-    )
-    return text, tuple(
-        Entity(start, end, label, text[start:end]) for start, end, label in spans if start < end
-    )
+    spans = ((offsets[first], offsets[after], label) for first, after, label in _spans(sequence, scheme, reading))
+    return text, tuple(Entity(start, end, label, text[start:end]) for start, end, label in spans if start < end)
 
 
 def _spans(sequence: Tagged, scheme: Scheme, reading: Reading) -> Iterator[tuple[int, int, str]]:

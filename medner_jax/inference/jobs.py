@@ -35,9 +35,7 @@ def predict_items(recognizer: Recognizer, items: Iterable[Item]) -> Iterator[Doc
         for item in items:
             waiting.append(item)
             whole = item.document
-            yield from [
-                dataclasses.replace(whole, text=whole.text[c.start : c.end]) for c in item.columns
-            ] or [whole]
+            yield from [dataclasses.replace(whole, text=whole.text[c.start : c.end]) for c in item.columns] or [whole]
 
     results = recognizer.pipe(texts())
     for first in results:
@@ -55,9 +53,7 @@ def predict_items(recognizer: Recognizer, items: Iterable[Item]) -> Iterator[Doc
         yield dataclasses.replace(item.document, entities=tuple(entities), annotated=True)
 
 
-def predict_to_file(
-    recognizer: Recognizer, items: Iterable[Item], output: Output, advance: Callable[..., Any]
-) -> None:
+def predict_to_file(recognizer: Recognizer, items: Iterable[Item], output: Output, advance: Callable[..., Any]) -> None:
     """Publishes the output only when it is complete. `advance(rows, kept=...)` hears of progress."""
     assert output.path is not None
     folder = output.path.with_name(f"{output.path.name}.partial")
@@ -80,9 +76,7 @@ def predict_to_file(
                     advance(1)
             _publish(rows, output)
     except Timeout:
-        raise MednerError(
-            f"Another process is writing {output.path}. Wait for it, or choose another --out."
-        ) from None
+        raise MednerError(f"Another process is writing {output.path}. Wait for it, or choose another --out.") from None
     remove(folder)
 
 
@@ -108,9 +102,7 @@ def _answers(line: bytes, item: Item) -> bool:
         del stored["entities"]
     except (ValueError, KeyError, TypeError):
         return False
-    return line.endswith(b"\n") and dumps(stored) == dumps(
-        {"text": item.document.text} | other_fields(item.document)
-    )
+    return line.endswith(b"\n") and dumps(stored) == dumps({"text": item.document.text} | other_fields(item.document))
 
 
 def _publish(rows: Path, output: Output) -> None:

@@ -87,9 +87,7 @@ def _collect(
     positions = rows.positions.reshape(len(start), -1)[filled[0], start[filled]]
     columns = (filled[0], start[filled], positions, end[filled] - start[filled], label[filled])
     scores = score[filled].astype(np.float64).round(6).tolist()
-    for row, column, position, length, kind, probability in zip(
-        *(c.tolist() for c in columns), scores, strict=True
-    ):
+    for row, column, position, length, kind, probability in zip(*(c.tolist() for c in columns), scores, strict=True):
         index = owners[row, column - position]
         first = pieces[index].start + position - 1
         found[index].append(Span(first, first + length, kind, probability))

@@ -97,7 +97,7 @@ class Bert(nn.Module):
         x = dropout(self, Embeddings(self.architecture, self.dtype, name="embeddings")(rows), self.dropout)
         layer = nn.remat(Layer) if self.remat else Layer
         for index in range(self.architecture.num_hidden_layers):
-            x = layer(
-                self.architecture, self.dtype, self.dropout, self.attention_dropout, name=f"layer_{index}"
-            )(x, jnp.asarray(rows.segments))
+            x = layer(self.architecture, self.dtype, self.dropout, self.attention_dropout, name=f"layer_{index}")(
+                x, jnp.asarray(rows.segments)
+            )
         return x

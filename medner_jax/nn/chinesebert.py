@@ -26,8 +26,6 @@ class FusionEmbedding(nn.Module):
         pairs = jnp.concatenate([letters[:, :, :-1], letters[:, :, 1:]], axis=-1)
         # A convolution of width 2. Padding is an ordinary letter here, as it was in pretraining.
         sound = Dense(width, self.dtype, name="pinyin_conv")(pairs).max(axis=2)
-        shape = Dense(width, self.dtype, name="glyph_map")(
-            nn.Embed(self.vocab_size, GLYPH_WIDTH, name="glyph")(ids)
-        )
+        shape = Dense(width, self.dtype, name="glyph_map")(nn.Embed(self.vocab_size, GLYPH_WIDTH, name="glyph")(ids))
         # The checkpoint's order, although the paper lists glyph before pinyin.
         return Dense(width, self.dtype, name="mix")(jnp.concatenate([word, sound, shape], axis=-1))

@@ -34,9 +34,7 @@ class _Semiring(NamedTuple):
 def _summing(matrix: Float[Array, "I O"]) -> Callable[[Array], Array]:
     top = jax.lax.stop_gradient(matrix.max(axis=0, keepdims=True))
     weights = jnp.exp(matrix - top)
-    return lambda scores: (
-        top + jnp.log(jnp.maximum(jnp.dot(jnp.exp(scores), weights, precision=EXACT), 1e-30))
-    )
+    return lambda scores: top + jnp.log(jnp.maximum(jnp.dot(jnp.exp(scores), weights, precision=EXACT), 1e-30))
 
 
 def _maximising(matrix: Float[Array, "I O"]) -> Callable[[Array], Array]:
@@ -102,9 +100,7 @@ class Chain(NamedTuple):
             *(jnp.where(ok, scores, -jnp.inf) for ok, scores in zip(legal, self.transitions, strict=True))
         )
 
-    def _partition_terms(
-        self, scores: Float[Array, "B T K"], shifts: Float[Array, "B T"]
-    ) -> Float[Array, "B T"]:
+    def _partition_terms(self, scores: Float[Array, "B T K"], shifts: Float[Array, "B T"]) -> Float[Array, "B T"]:
         ending = jax.nn.logsumexp(scores + self._allowed().end[None, None], axis=-1)
         return jnp.where(self.segments != 0, shifts, 0) + jnp.where(is_last(self.segments), ending, 0)
 

@@ -39,8 +39,6 @@ class DeepFM(nn.Module):
         unit = x * jax.lax.rsqrt((x**2).sum(-1, keepdims=True) + 1e-6)
         deep = x
         for index, width in enumerate(self.deep_widths):
-            deep = dropout(
-                self, jax.nn.relu(Dense(width, self.dtype, name=f"deep_{index}")(deep)), self.dropout
-            )
+            deep = dropout(self, jax.nn.relu(Dense(width, self.dtype, name=f"deep_{index}")(deep)), self.dropout)
         deep = jax.nn.relu(Dense(self.tags, self.dtype, name="deep_output")(deep))  # As the paper has it.
         return linear + pairwise(unit, factors) + deep

@@ -58,15 +58,11 @@ _recur = jax.custom_vjp(_scan, nondiff_argnums=(3,))
 
 
 def _recur_forward(projected: Array, recurrent: Array, restarts: Array, dtype: Any) -> tuple[Array, Any]:
-    states, pull_back = jax.vjp(
-        partial(_scan, recurrent=recurrent, restarts=restarts, dtype=dtype), projected
-    )
+    states, pull_back = jax.vjp(partial(_scan, recurrent=recurrent, restarts=restarts, dtype=dtype), projected)
     return states, (pull_back, states, restarts)
 
 
-def _recur_backward(
-    dtype: Any, saved: tuple[Callable, Array, Array], gradient: Array
-) -> tuple[Array, Array, None]:
+def _recur_backward(dtype: Any, saved: tuple[Callable, Array, Array], gradient: Array) -> tuple[Array, Array, None]:
     """Takes the recurrent weights' gradient in one product after the scan, not in a small one at each step."""
     pull_back, states, restarts = saved
     (gates,) = pull_back(gradient)

@@ -34,9 +34,7 @@ def _einsum(subscripts: str, a: Array, b: Array, dtype: Any) -> Array:
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(2,))
-def _product(
-    a: Float[Array, "*batch N I"], b: Float[Array, "*batch I O"], dtype: Any
-) -> Float[Array, "*batch N O"]:
+def _product(a: Float[Array, "*batch N I"], b: Float[Array, "*batch I O"], dtype: Any) -> Float[Array, "*batch N O"]:
     return _einsum("...ni,...io->...no", a, b, dtype)
 
 
@@ -56,9 +54,7 @@ _product.defvjp(_forward, _backward)
 def transposed(a: Float[Array, "*batch M N"]) -> Float[Array, "*batch N M"]:
     """For a left operand. XLA folds a plain transpose into the product, which on a CPU then runs at half speed."""
     row_major = Layout(tuple(range(a.ndim)))
-    return jax.lax.platform_dependent(
-        a.mT, cpu=lambda t: with_layout_constraint(t, row_major), default=lambda t: t
-    )
+    return jax.lax.platform_dependent(a.mT, cpu=lambda t: with_layout_constraint(t, row_major), default=lambda t: t)
 
 
 class Dense(nn.Module):

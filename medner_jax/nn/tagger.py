@@ -40,9 +40,9 @@ class Head(nn.Module):
         if branches:
             x = dropout(self, jnp.concatenate(branches, axis=-1), config.dropout)
         if config.deepfm:
-            return DeepFM(
-                self.outputs, config.factors, config.deep_widths, self.dtype, config.dropout, name="deepfm"
-            )(x)
+            return DeepFM(self.outputs, config.factors, config.deep_widths, self.dtype, config.dropout, name="deepfm")(
+                x
+            )
         return Dense(self.outputs, self.dtype, name="dense")(x)
 
     def _local(self, x: Float[Array, "B T D"], segments: Int[Array, "B T"]) -> Float[Array, "B T D"]:
@@ -51,9 +51,7 @@ class Head(nn.Module):
             x = jax.nn.relu(convolution(x, segments))
         if not self.config.attention:
             return x
-        attended = SelfAttention(self.attention_heads, self.dtype, use_bias=False, name="attention")(
-            x, segments
-        )
+        attended = SelfAttention(self.attention_heads, self.dtype, use_bias=False, name="attention")(x, segments)
         return x + attended if self.config.attention_residual else attended
 
     def _global(self, x: Float[Array, "B T D"], segments: Int[Array, "B T"]) -> Float[Array, "B T _"]:
@@ -81,9 +79,7 @@ class Tagger(nn.Module):
             config.train.remat,
         )
         self.decoder = make_decoder(config.model.decoder, self.types)
-        self.head = Head(
-            config.model, self.architecture.num_attention_heads, self.decoder.scores_per_token, self.dtype
-        )
+        self.head = Head(config.model, self.architecture.num_attention_heads, self.decoder.scores_per_token, self.dtype)
 
     def __call__(self, rows: Rows) -> ScoredSpans:
         return self.decoder.decode(self.emissions(rows), jnp.asarray(rows.tagged))

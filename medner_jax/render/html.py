@@ -54,7 +54,9 @@ def _opening_tag(entity: Entity, *, paused: bool) -> str:
         "" if entity.score is None else f", score {entity.score:.2f}"
     )
     kind = ' class="paused"' if paused else ""
-    return f'<mark{kind} style="background:{colour_of(entity.label)}" data-label="{escape(label)}" title="{escape(hint)}">'
+    return (
+        f'<mark{kind} style="background:{colour_of(entity.label)}" data-label="{escape(label)}" title="{escape(hint)}">'
+    )
 
 
 def notebook_html(document: Document) -> str:

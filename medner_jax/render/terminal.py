@@ -58,9 +58,7 @@ def table(rows: Sequence[Sequence[object]]) -> str:
         padding = " " * (widths[column] - cell_len(cell))
         return padding + cell if column else cell + padding
 
-    return "\n".join(
-        "  ".join(padded(column, cell) for column, cell in enumerate(row)).rstrip() for row in cells
-    )
+    return "\n".join("  ".join(padded(column, cell) for column, cell in enumerate(row)).rstrip() for row in cells)
 
 
 def score_rows(scores: Mapping[str, Any]) -> list[list[object]]:

@@ -45,9 +45,7 @@ def make_examples(documents: Sequence[Document], model: Model) -> list[Example]:
             _, first, after, _ = window
             own = spans[bisect.bisect_right(reach, first) : bisect.bisect_left(starts, after)]
             too_long |= {(number, span) for span in own if span.end > after}
-            clipped = [
-                s._replace(start=max(s.start, first) - first, end=min(s.end, after) - first) for s in own
-            ]
+            clipped = [s._replace(start=max(s.start, first) - first, end=min(s.end, after) - first) for s in own]
             examples.append(Example(Piece(tokens, *window), decoder.targets(clipped, after - first)))
     if left_out:
         say(
@@ -55,9 +53,7 @@ def make_examples(documents: Sequence[Document], model: Model) -> list[Example]:
             "Scores still count all entities."
         )
     if too_long:
-        say(
-            f"Learned in parts: {counted(len(too_long), 'entity')} too long for a window (--model.max-length)."
-        )
+        say(f"Learned in parts: {counted(len(too_long), 'entity')} too long for a window (--model.max-length).")
     if not examples:
         raise MednerError("The training texts hold no visible characters.")
     return examples
@@ -66,9 +62,7 @@ def make_examples(documents: Sequence[Document], model: Model) -> list[Example]:
 class Batches:
     """Each epoch shows every window once, `batch_size` at a time, however many devices share them."""
 
-    def __init__(
-        self, examples: Sequence[Example], model: Model, *, devices: int, local: Sequence[int]
-    ) -> None:
+    def __init__(self, examples: Sequence[Example], model: Model, *, devices: int, local: Sequence[int]) -> None:
         """`devices` counts all hosts' devices, and `local` says which of them are this host's."""
         self._examples, self._model, self._devices, self._local = examples, model, devices, list(local)
         self._sizes = np.array([example.piece.size for example in examples])
@@ -102,9 +96,7 @@ class Batches:
             (rows, targets),
         )
         total = np.full(len(self._local), len(examples), np.float32)
-        return Batch(parts, total, np.zeros(len(self._local), bool)), sum(
-            len(example.targets) for example in examples
-        )
+        return Batch(parts, total, np.zeros(len(self._local), bool)), sum(len(example.targets) for example in examples)
 
     def _plan_epoch(self, epoch: int) -> list[list[int]]:
         """A step draws one window from each band of lengths, so that steps are equally full and share a shape."""

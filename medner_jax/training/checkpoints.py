@@ -30,14 +30,11 @@ class Checkpoints:
         for step in sorted(self._steps(), reverse=True):
             try:
                 with quiet_orbax():
-                    wanted = ocp.args.Composite(
-                        arrays=ocp.args.StandardRestore(), notes=ocp.args.JsonRestore()
-                    )
+                    wanted = ocp.args.Composite(arrays=ocp.args.StandardRestore(), notes=ocp.args.JsonRestore())
                     found = self._open().restore(step, args=wanted)
                 arrays, notes = found["arrays"]["leaves"], dict(found["notes"])
                 if checksum(arrays) != notes.pop("checksum"):
                     raise ValueError("its contents have changed")
-                return jax.tree.unflatten(jax.tree.structure(shapes), arrays), notes
             except (MemoryError, PermissionError):
                 raise
             except Exception as error:  # Orbax raises plain Exception for some kinds of damage.
@@ -46,6 +43,14 @@ class Checkpoints:
                 self.close()
                 remove(self._folder / "damaged")
                 (self._folder / str(step)).rename(self._folder / "damaged")
+                continue
+            expected, structure = jax.tree.flatten(shapes)
+            if list(map(np.shape, arrays)) != list(map(np.shape, expected)):
+                raise MednerError(
+                    f"The checkpoints in {self._folder} do not fit this model: has the encoder's folder changed? "
+                    "Put it back as it was, or choose another --out."
+                )
+            return jax.tree.unflatten(structure, arrays), notes
         return None
 
     def save(self, step: int, tree: Any, notes: dict[str, Any]) -> None:

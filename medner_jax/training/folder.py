@@ -1,5 +1,6 @@
 """The run folder: whose it is, and whether a command may go on in it."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from medner_jax.config import Config
 from medner_jax.errors import MednerError
 from medner_jax.files import read_json, remove, write_json
 from medner_jax.hub import MANIFEST
+from medner_jax.training.backup import Backup
 from medner_jax.weights.export import require_known_format
 
 FORMAT_VERSION = 1
@@ -18,6 +20,7 @@ _FREE_TO_CHANGE = (
     "name",
     "data",
     "out",
+    "backup",
     "test",
     "device",
     "encoder.stand_in",
@@ -29,8 +32,9 @@ _MADE_FIRST = {".lock", ".gitignore", ".DS_Store", "checkpoints"}
 
 
 class RunFolder:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, backup: Path | None = None) -> None:
         self.path = path
+        self._backup = backup and Backup(backup, path)
         self.checkpoints, self.model, self.results = (
             path / "checkpoints",
             path / "model",
@@ -54,18 +58,21 @@ class RunFolder:
             raise MednerError(
                 f"Another process is training in {self.path}. Wait for it, or choose another --out."
             ) from None
+        for leftover in self.path.glob(".*.tmp"):
+            remove(leftover)
+        if self._backup and (copied := self._backup.record()):
+            _require_same_run(json.loads(copied), config, fingerprints, Path(str(config.backup)), "--backup")
+            if not self._has_progress():
+                self._backup.restore()
         if not (self._record.exists() and self._has_progress()):
             return None
         record = read_json(self._record)
-        require_known_format(record, FORMAT_VERSION, self.path)
-        if differences := _differences(record, config, fingerprints):
-            raise MednerError(
-                f"{self.path} holds a run made with {'; '.join(differences)}. "
-                "Choose another --out, or delete that folder."
-            )
-        for leftover in self.path.glob(".*.tmp"):
-            remove(leftover)
+        _require_same_run(record, config, fingerprints, self.path, "--out")
         return record["encoder"]
+
+    def back_up(self, weights: Path) -> None:
+        if self._backup:
+            self._backup.save(weights)
 
     def begin(self, config: Config, fingerprints: dict[str, str], encoder: str) -> None:
         (self.path / ".gitignore").write_text("*\n", encoding="utf-8")
@@ -102,10 +109,16 @@ class RunFolder:
 
     def _has_progress(self) -> bool:
         metrics = self.path / "metrics.jsonl"
-        return (
-            self.is_trained
-            or any(self.checkpoints.glob("*"))
-            or (metrics.exists() and metrics.stat().st_size > 0)
+        return self.is_trained or any(self.checkpoints.glob("*")) or (metrics.exists() and metrics.stat().st_size > 0)
+
+
+def _require_same_run(
+    record: dict[str, Any], config: Config, fingerprints: dict[str, str], place: Path, flag: str
+) -> None:
+    require_known_format(record, FORMAT_VERSION, place)
+    if differences := _differences(record, config, fingerprints):
+        raise MednerError(
+            f"{place} holds a run made with {'; '.join(differences)}. Choose another {flag}, or delete that folder."
         )
 
 
@@ -115,13 +128,9 @@ def _differences(record: dict[str, Any], config: Config, fingerprints: dict[str,
     if now["encoder.stand_in"] is None and not now["init"]:
         before["encoder.name"] = record["encoder"]  # A named encoder must be the one that was really used.
     changed = [
-        key
-        for key in now
-        if now[key] != before[key] and key not in _FREE_TO_CHANGE and not key.startswith("read.")
+        key for key in now if now[key] != before[key] and key not in _FREE_TO_CHANGE and not key.startswith("read.")
     ]
     splits = [name for name in ("train", "dev") if fingerprints[name] != record["data_sha256"][name]]
     if record["data_sha256"].get("test") not in (None, fingerprints.get("test")):
         splits.append("test")
-    return [f"{key} = {before[key]} (now {now[key]})" for key in changed] + [
-        f"other {name} data" for name in splits
-    ]
+    return [f"{key} = {before[key]} (now {now[key]})" for key in changed] + [f"other {name} data" for name in splits]

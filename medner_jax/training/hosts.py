@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 import jax
@@ -25,9 +25,7 @@ def join(
 ) -> None:
     """Joins the other hosts, if there are any: as the arguments say, under Slurm, or on a TPU pod."""
     if device == "cpu":
-        jax.config.update(
-            "jax_platforms", "cpu"
-        )  # Before JAX starts, this keeps it from claiming a card's memory.
+        jax.config.update("jax_platforms", "cpu")  # Before JAX starts, this keeps it from claiming a card's memory.
     given = [value is not None for value in (coordinator, processes, process_id)]
     if any(given) and not all(given):
         raise MednerError("--coordinator, --processes and --process-id go together. Give all three.")
@@ -35,16 +33,14 @@ def join(
         raise MednerError(f"--process-id must be from 0 to {processes - 1}.")
     if not jax.distributed.is_initialized():
         if all(given):
-            jax.distributed.initialize(
-                coordinator, processes, process_id, cluster_detection_method="deactivate"
-            )
+            jax.distributed.initialize(coordinator, processes, process_id, cluster_detection_method="deactivate")
         elif (found := cluster_arguments(os.environ)) is not None:
             jax.distributed.initialize(**found)
     if jax.distributed.is_initialized() and not is_leader():
         silence()
 
 
-def cluster_arguments(environment: Any) -> dict[str, Any] | None:
+def cluster_arguments(environment: Mapping[str, str]) -> dict[str, Any] | None:
     """What `jax.distributed.initialize` needs beyond what it finds out itself, or None for a lone process."""
     # Not SLURM_NTASKS: a batch script has that too, though without srun only one process is running.
     if int(environment.get("SLURM_STEP_NUM_TASKS", 1)) > 1:
@@ -54,7 +50,10 @@ def cluster_arguments(environment: Any) -> dict[str, Any] | None:
         if visible and (alone_on_node or len(visible) == 1):
             return {"local_device_ids": list(range(len(visible)))}
         return {}
-    return {} if "," in environment.get("TPU_WORKER_HOSTNAMES", "") else None
+    if "TPU_WORKER_HOSTNAMES" in environment:
+        return {} if "," in environment["TPU_WORKER_HOSTNAMES"] else None
+    # Importing JAX sets this where there are TPU chips. A Cloud TPU VM knows its pod, which may be itself alone.
+    return {} if "TPU_ML_PLATFORM" in environment and "TPU_SKIP_MDS_QUERY" not in environment else None
 
 
 def is_leader() -> bool:

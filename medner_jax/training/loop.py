@@ -82,9 +82,7 @@ class Loop:
             stack.enter_context(closing(self._checkpoints))
             self._begin(initial_params, shapes)
             if hosts.is_leader():
-                self._metrics = stack.enter_context(
-                    closing(Metrics(self._folder.path, from_step=self.progress.step))
-                )
+                self._metrics = stack.enter_context(closing(Metrics(self._folder.path, from_step=self.progress.step)))
             signals = stack.enter_context(stop_requests())
             self._bar = stack.enter_context(
                 progress_bar(
@@ -123,17 +121,13 @@ class Loop:
     def _train(self, signals: list[int]) -> None:
         batches, train, progress = self._task.batches, self._config.train, self.progress
         # With `min_steps` there may be many short epochs, but never more scorings than `epochs`.
-        scoring_steps = batches.steps_per_epoch * math.ceil(
-            batches.steps / batches.steps_per_epoch / train.epochs
-        )
+        scoring_steps = batches.steps_per_epoch * math.ceil(batches.steps / batches.steps_per_epoch / train.epochs)
         self._began = time.monotonic() - progress.seconds
         self._logged_at = saved_at = time.monotonic()
         compiled = False
         while progress.step < batches.steps and not 0 < train.patience <= progress.scorings_since_best:
             batch, characters = batches(progress.step)
-            self._state, measures = self._step(
-                self._state, batch._replace(stopping=batch.stopping | bool(signals))
-            )
+            self._state, measures = self._step(self._state, batch._replace(stopping=batch.stopping | bool(signals)))
             if not compiled:
                 compiled, self._logged_at = True, time.monotonic()
                 self._bar.unpause()
@@ -183,9 +177,7 @@ class Loop:
 
     def _log(self, step: int, values: dict[str, float]) -> None:
         if self._metrics:
-            self._metrics.log(
-                {"step": step, "epoch": round(step / self._task.batches.steps_per_epoch, 4), **values}
-            )
+            self._metrics.log({"step": step, "epoch": round(step / self._task.batches.steps_per_epoch, 4), **values})
 
     def _score(self) -> None:
         progress, began = self.progress, time.monotonic()
@@ -210,11 +202,10 @@ class Loop:
         for step, _, measures in self._unread:
             _require_finite(step, float(measures.loss), float(measures.gradient_norm))
         self.progress.seconds = time.monotonic() - self._began
-        self._checkpoints.save(
-            self.progress.step, (self._state, self._best), dataclasses.asdict(self.progress)
-        )
-        if wait:
+        self._checkpoints.save(self.progress.step, (self._state, self._best), dataclasses.asdict(self.progress))
+        if wait or self._config.backup:
             self._checkpoints.wait()
+            self._folder.back_up(self._folder.checkpoints / str(self.progress.step))
 
 
 def _require_finite(step: int, loss: float, gradient_norm: float) -> None:

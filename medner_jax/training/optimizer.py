@@ -47,7 +47,5 @@ def make_optimizer(config: Config, steps: int) -> optax.GradientTransformation:
 def _clip(limit: float) -> optax.GradientTransformation:
     """`optax.clip_by_global_norm` divides, which XLA gives a pass of its own over all weights. A product fuses."""
     return optax.stateless(
-        lambda gradients, _: optax.tree.scale(
-            limit / jnp.maximum(optax.tree.norm(gradients), limit), gradients
-        )
+        lambda gradients, _: optax.tree.scale(limit / jnp.maximum(optax.tree.norm(gradients), limit), gradients)
     )

@@ -40,7 +40,8 @@ def run(config: Config, corpus: Corpus) -> dict[str, Any]:
     hosts.join()
     use_compilation_cache()
     devices = training_devices(config.device)
-    folder = RunFolder(Path(config.out or f"runs/{config.name}-{corpus.name}").expanduser())
+    out = Path(config.out or f"runs/{config.name}-{corpus.name}").expanduser()
+    folder = RunFolder(out, Path(config.backup).expanduser() if config.backup else None)
     fingerprints = {name: split.fingerprint() for name, split in corpus.splits.items()}
     _require_same_on_all_hosts(config, fingerprints)
     try:
@@ -60,9 +61,7 @@ def run(config: Config, corpus: Corpus) -> dict[str, Any]:
 
 def tagging_loss(model: Model, dtype: Any) -> Loss:
     tagger = model.tagger(dtype)
-    return lambda params, part, key: tagger.apply(
-        {"params": params}, *part, method="loss", rngs={"dropout": key}
-    )  # type: ignore[return-value]
+    return lambda params, part, key: tagger.apply({"params": params}, *part, method="loss", rngs={"dropout": key})  # type: ignore[return-value]
 
 
 def _train(start: Start, corpus: Corpus, folder: RunFolder, devices: Sequence[Any]) -> dict[str, Any]:
@@ -98,9 +97,7 @@ def _train(start: Start, corpus: Corpus, folder: RunFolder, devices: Sequence[An
     trained = dataclasses.replace(model, params=best, about=about)
     hosts.from_leader(lambda: write_export(trained, folder.model))
     recognizer.use(best)
-    results = about | {
-        name: _score(recognizer, split, shared=True) for name, split in _scored(config, corpus).items()
-    }
+    results = about | {name: _score(recognizer, split, shared=True) for name, split in _scored(config, corpus).items()}
     results["example"] = native_record(recognizer(_EXAMPLE))
     hosts.from_leader(lambda: _record(results, folder))
     return results
@@ -121,6 +118,7 @@ def _finish(config: Config, corpus: Corpus, folder: RunFolder, devices: Sequence
 
 def _record(results: dict[str, Any], folder: RunFolder) -> None:
     write_json(folder.results, results)
+    folder.back_up(folder.model)
     folder.drop_checkpoints()
 
 
@@ -140,7 +138,7 @@ def _score(recognizer: Recognizer, split: Split, *, shared: bool = False) -> dic
 
 
 def _require_same_on_all_hosts(config: Config, fingerprints: dict[str, str]) -> None:
-    settings = {key: value for key, value in config.settings().items() if key not in ("data", "out")}
+    settings = {key: value for key, value in config.settings().items() if key not in ("data", "out", "backup")}
     found = hosts.gather([settings, fingerprints])
     if any(theirs != found[0] for theirs in found):
         raise MednerError("The hosts were given different settings or data. Run the same command on each.")
@@ -151,9 +149,7 @@ def _describe(devices: Sequence[Any]) -> str:
     return f"{len(devices)} × {devices[0].device_kind}{where}"
 
 
-def _announce(
-    start: Start, corpus: Corpus, folder: RunFolder, devices: Sequence[Any], precision: str
-) -> None:
+def _announce(start: Start, corpus: Corpus, folder: RunFolder, devices: Sequence[Any], precision: str) -> None:
     facts = {
         "run": str(folder.path),
         "devices": _describe(devices),
@@ -166,6 +162,4 @@ def _announce(
         say(f"{name:<10} {fact}")
     for name, split in corpus.splits.items():
         if unseen := set(split.labels) - set(start.model.labels):
-            say(
-                f"These {name} types are not in train, and will count as missed: {', '.join(sorted(unseen))}."
-            )
+            say(f"These {name} types are not in train, and will count as missed: {', '.join(sorted(unseen))}.")

@@ -86,9 +86,7 @@ class Start:
             pretrained = load_pretrained(files)
             if check := check_published_outputs(pretrained):
                 say(describe_check(check))
-            source = Model(
-                config, pretrained.architecture, pretrained.vocabulary, (), {"encoder": pretrained.params}
-            )
+            source = Model(config, pretrained.architecture, pretrained.vocabulary, (), {"encoder": pretrained.params})
             encoder, about = files.name, {"encoder": _public(files.name), "encoder_check": check}
         self._source = source
         sizes = dataclasses.asdict(source.architecture)
@@ -104,9 +102,7 @@ def _public(name: str) -> str:
 def carry_over(source: Model, fresh: Params, labels: tuple[str, ...]) -> Params:
     """The source's weights wherever they fit. Scores and transitions are matched by tag name."""
     old_tags = {name: index for index, name in enumerate(tag_names(source.labels))}
-    new, old = zip(
-        *((i, old_tags[name]) for i, name in enumerate(tag_names(labels)) if name in old_tags), strict=True
-    )
+    new, old = zip(*((i, old_tags[name]) for i, name in enumerate(tag_names(labels)) if name in old_tags), strict=True)
     known, params, unmatched = flatten_dict(source.params, sep="/"), flatten_dict(fresh, sep="/"), set()
     for name, array in params.items():
         axes = _TAG_AXES.get(name, ())
@@ -124,9 +120,7 @@ def carry_over(source: Model, fresh: Params, labels: tuple[str, ...]) -> Params:
     )
     say(f"Types carried over: {', '.join(shared) or 'none'}. New types: {', '.join(added) or 'none'}.")
     if unmatched:
-        say(
-            f"Starting afresh, since the earlier model has another shape there: {', '.join(sorted(unmatched))}."
-        )
+        say(f"Starting afresh, since the earlier model has another shape there: {', '.join(sorted(unmatched))}.")
     return unflatten_dict(params, sep="/")
 
 

@@ -38,9 +38,7 @@ class Measures(NamedTuple):
     stopping: Bool[Array, ""]
 
 
-def loss_and_gradients(
-    loss: Loss, params: Params, batch: Batch, key: Array
-) -> tuple[Float[Array, ""], Params]:
+def loss_and_gradients(loss: Loss, params: Params, batch: Batch, key: Array) -> tuple[Float[Array, ""], Params]:
     """The mean over the whole batch, on each device of `AXIS`. Spare rows and parts add nothing."""
     count = len(jax.tree.leaves(batch.parts)[0])
     keys = jax.random.split(jax.random.fold_in(key, jax.lax.axis_index(AXIS)), count)

@@ -33,7 +33,7 @@ def write_export(model: Model, folder: Path) -> None:
     """Publishes the folder only when it is complete."""
     params = jax.device_get(model.params)
     # The caller's paths stay behind; `about` says which encoder and data they were.
-    settings = model.config.settings() | {"out": None, "data": model.about["data"]}
+    settings = model.config.settings() | {"out": None, "backup": None, "data": model.about["data"]}
     settings |= {"encoder.name": model.about["encoder"], "encoder.stand_in": None}
     settings |= {"init": model.about.get("init")}
     settings = {key: value for key, value in settings.items() if not key.startswith("read.")}
@@ -52,6 +52,8 @@ def write_export(model: Model, folder: Path) -> None:
             write_json(scratch / MANIFEST, manifest)
             model.vocabulary.write(scratch / "vocab.txt")
             checkpointer().save(scratch / "params", params)
+            # Orbax notes the local path in this marker.
+            (scratch / "params" / "commit_success.txt").write_text("Complete.\n", encoding="utf-8")
     except (OSError, ValueError) as error:
         raise MednerError(f"Could not write {folder} ({brief(error)}). Mend that, and run again.") from error
 

@@ -72,9 +72,7 @@ def _read_tensors(path: Path) -> dict[str, np.ndarray]:
     try:
         return safetensors.numpy.load_file(path)
     except (safetensors.SafetensorError, TypeError, AttributeError) as error:
-        raise MednerError(
-            f"{path} is not a readable safetensors file ({error}). Download it again."
-        ) from None
+        raise MednerError(f"{path} is not a readable safetensors file ({error}). Download it again.") from None
 
 
 def _plain_names(tensors: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -135,9 +133,7 @@ def _checkpoint_name(path: tuple[str, ...]) -> str:
     return f"{layer}{_MODULES['/'.join(modules)]}.{'bias' if leaf == 'bias' else 'weight'}"
 
 
-def _stored_form(
-    path: tuple[str, ...], shape: tuple[int, ...]
-) -> tuple[tuple[int, ...], Callable[[Any], Any]]:
+def _stored_form(path: tuple[str, ...], shape: tuple[int, ...]) -> tuple[tuple[int, ...], Callable[[Any], Any]]:
     """The shape that PyTorch gives a parameter, and the way from its layout to ours."""
     if path[-2:] == ("pinyin_conv", "kernel"):
         return (shape[1], shape[0] // 2, 2), lambda stored: stored.T.reshape(shape)

@@ -6,7 +6,7 @@ import jax
 import numpy as np
 from jaxtyping import Float
 
-from medner_jax.encoding.packing import Piece, pack
+from medner_jax.encoding.packing import pack_alone
 from medner_jax.encoding.tokens import tokenize
 from medner_jax.nn.bert import Architecture, Bert
 from medner_jax.weights.pretrained import Pretrained
@@ -46,10 +46,8 @@ PUBLISHED = {
 
 def hidden_states(encoder: Pretrained, text: str) -> Float[np.ndarray, "T D"]:
     """The last layer for `[CLS] text [SEP]`, in float32."""
-    with_pinyin = encoder.architecture.is_chinesebert
-    tokens = tokenize(text, encoder.vocabulary, with_pinyin=with_pinyin)
-    piece = Piece(tokens, 0, 0, len(tokens.ids), len(tokens.ids))
-    rows = pack([piece], [(0, 0)], (1, piece.size), encoder.vocabulary, with_pinyin=with_pinyin)
+    tokens = tokenize(text, encoder.vocabulary, with_pinyin=encoder.architecture.is_chinesebert)
+    rows = pack_alone(tokens, encoder.vocabulary)
     return np.asarray(jax.jit(Bert(encoder.architecture).apply)({"params": encoder.params}, rows))[0]
 
 
@@ -63,9 +61,7 @@ def check_published_outputs(encoder: Pretrained) -> dict[str, Any] | None:
 
 
 def describe_check(outcome: dict[str, Any]) -> str:
-    difference = (
-        f"largest difference {outcome['largest_difference']:.1e}, tolerance {outcome['tolerance']:.0e}"
-    )
+    difference = f"largest difference {outcome['largest_difference']:.1e}, tolerance {outcome['tolerance']:.0e}"
     if outcome["passed"]:
         return f"ChineseBERT check passed: the published hidden states are reproduced ({difference})."
     return (

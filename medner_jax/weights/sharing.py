@@ -13,9 +13,7 @@ def export_run(run: str | Path, folder: Path, *, overwrite: bool = False) -> Non
     """Checks that the model is whole, and copies it with a card."""
     source = find_model(run)
     if source.resolve().is_relative_to(folder.resolve()) or folder.resolve().is_relative_to(source.resolve()):
-        raise MednerError(
-            f"{folder} and the model being exported lie one inside the other. Choose another folder."
-        )
+        raise MednerError(f"{folder} and the model being exported lie one inside the other. Choose another folder.")
     if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
         if not overwrite:
             raise MednerError(f"{folder} exists. Pass --overwrite to replace it.")
@@ -35,6 +33,4 @@ def export_run(run: str | Path, folder: Path, *, overwrite: bool = False) -> Non
             shutil.copyfile(source / "README.md", scratch / "README.md")
         else:
             scores = read_json(results) if source.name == "model" and results.is_file() else {}
-            (scratch / "README.md").write_text(
-                model_card(read_json(source / MANIFEST), scores), encoding="utf-8"
-            )
+            (scratch / "README.md").write_text(model_card(read_json(source / MANIFEST), scores), encoding="utf-8")

@@ -120,9 +120,7 @@ def _tensors(state: Any) -> dict[str, _Tensor]:
 
 def _view(tensor: _Tensor, content: Any) -> np.ndarray:
     values = np.frombuffer(content, tensor.storage.dtype)
-    if not all(
-        type(number) is int and number >= 0 for number in (tensor.offset, *tensor.shape, *tensor.strides)
-    ):
+    if not all(type(number) is int and number >= 0 for number in (tensor.offset, *tensor.shape, *tensor.strides)):
         raise _Unreadable("a tensor has an impossible shape")
     steps = zip(tensor.shape, tensor.strides, strict=True)
     last = tensor.offset + sum(max(size - 1, 0) * stride for size, stride in steps)
@@ -191,9 +189,7 @@ def _text(key: Any) -> str:
 
 def _allowed(name: str) -> _Name:
     if name not in (_DICT, _TENSOR, *_STORAGES):
-        raise _Unreadable(
-            f"it names {name.replace(' ', '.')[:80]!r}, which is refused: only tensors are allowed"
-        )
+        raise _Unreadable(f"it names {name.replace(' ', '.')[:80]!r}, which is refused: only tensors are allowed")
     return _Name(name)
 
 

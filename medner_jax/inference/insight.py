@@ -1,0 +1,52 @@
+"""A look inside a model as it reads one sentence: for people who study it, not for prediction."""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Float
+
+from medner_jax.encoding.packing import pack_alone
+from medner_jax.encoding.pinyin import readings
+from medner_jax.encoding.tags import legal_moves, tag_names
+from medner_jax.encoding.windows import SPECIAL_TOKENS
+from medner_jax.errors import MednerError
+from medner_jax.hub import find_model
+from medner_jax.text import fold
+from medner_jax.weights.export import read_export
+
+
+@dataclass(frozen=True)
+class Insight:
+    """A part that the model lacks is None."""
+
+    characters: str
+    readings: list[str]
+    """Pinyin in context. Only ChineseBERT is given it."""
+    attention: Float[np.ndarray, "heads T T"] | None
+    """In the local branch. A row is the character that looks."""
+    sentence_gate: Float[np.ndarray, "T D"] | None
+    state_gate: Float[np.ndarray, "T D"] | None
+    tags: list[str]
+    transitions: Float[np.ndarray, "K K"] | None
+    """A row is the earlier tag. Moves that the decoder forbids are NaN."""
+
+
+def look_inside(model_name: str | Path, text: str) -> Insight:
+    model = read_export(find_model(model_name))
+    tokens, longest = model.tokenize(text), model.config.model.max_length - SPECIAL_TOKENS
+    if not 0 < len(tokens.ids) <= longest:
+        raise MednerError(f"Give a sentence of 1 to {longest} characters.")
+    watch = partial(model.tagger(jnp.float32).apply, method="emissions", mutable="intermediates")
+    _, seen = jax.device_get(jax.jit(watch)({"params": model.params}, pack_alone(tokens, model.vocabulary)))
+    head = seen["intermediates"].get("head", {})
+    attention = head["attention"]["weights"][0][0, :, 1:-1, 1:-1] if "attention" in head else None
+    sentence, state = [gate[0, 1:-1] for gate in head["gate"]["gates"][0]] if "gate" in head else (None, None)
+    transitions = model.params.get("decoder", {}).get("between")
+    if model.config.model.decoder == "masked_crf":
+        transitions = np.where(legal_moves(len(model.labels))[1], transitions, np.nan)
+    spoken = readings(fold(tokens.characters))
+    return Insight(tokens.characters, spoken, attention, sentence, state, tag_names(model.labels), transitions)

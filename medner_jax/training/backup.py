@@ -1,0 +1,77 @@
+"""Copies of a run on slow or unreliable storage, such as a mounted Google Drive.
+
+Two archives are rewritten in turn. Nothing is deleted, which would fill Drive's trash, and if a disconnect
+leaves one half uploaded, the other is whole.
+"""
+
+import zipfile
+import zlib
+from pathlib import Path
+
+from medner_jax.errors import MednerError
+from medner_jax.files import remove
+from medner_jax.progress import say
+
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, KeyError, FileNotFoundError)
+_SMALL_FILES = (".gitignore", "config.json", "metrics.jsonl", "curves.png", "results.json")
+
+
+class Backup:
+    def __init__(self, folder: Path, run: Path) -> None:
+        self._folder, self._run = folder, run
+        self._archives = [folder / "run-a.zip", folder / "run-b.zip"]
+        self._damaged: set[Path] = set()
+        if folder.resolve().is_relative_to(run.resolve()):
+            raise MednerError(f"--backup {folder} is inside the run folder. Give a folder on other storage.")
+
+    def record(self) -> bytes | None:
+        """The `config.json` of the run that is kept here."""
+        for path in self._newest_first():
+            with zipfile.ZipFile(path) as archive:
+                return archive.read("config.json")
+        return None
+
+    def restore(self) -> None:
+        """Unpacks the newest whole copy into the run folder."""
+        scratch = self._run / ".restoring.tmp"
+        for path in self._newest_first():
+            try:
+                with zipfile.ZipFile(path) as archive:
+                    archive.extractall(scratch)
+                # The record goes first, since it is what makes the folder a run.
+                for entry in sorted(scratch.iterdir(), key=lambda entry: entry.name != "config.json"):
+                    remove(self._run / entry.name)
+                    entry.rename(self._run / entry.name)
+                say(f"Restored the run from {path}.")
+                return
+            except _DAMAGE:
+                say(f"{path} is damaged, so it is not used.")
+                self._damaged.add(path)
+            finally:
+                remove(scratch)
+
+    def save(self, weights: Path) -> None:
+        """Copies the run's small files and one folder of weights: a checkpoint, or the finished model."""
+        whole = self._newest_first()
+        target = next(path for path in self._archives if path not in whole[:1])
+        serial = 1 + (_serial(whole[0]) if whole else 0)
+        self._folder.mkdir(parents=True, exist_ok=True)
+        with zipfile.ZipFile(target, "w") as archive:
+            for path in (*(self._run / name for name in _SMALL_FILES), *weights.rglob("*")):
+                if path.is_file():
+                    archive.write(path, path.relative_to(self._run))
+            archive.comment = str(serial).encode()  # Last, so that an interrupted copy has none.
+        self._damaged.discard(target)
+
+    def _newest_first(self) -> list[Path]:
+        usable = (path for path in self._archives if _serial(path) and path not in self._damaged)
+        return sorted(usable, key=_serial, reverse=True)
+
+
+def _serial(path: Path) -> int:
+    """0 for an archive that is absent or unfinished."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return int(archive.comment)
+    except _DAMAGE:
+        return 0

@@ -1,0 +1,92 @@
+import os
+
+import jax
+import pytest
+from hypothesis import HealthCheck, settings
+
+import medner_jax
+from medner_jax.cli import main
+
+import support
+
+# Tests run on the CPU, which poses as eight devices. Commands in their own processes see one.
+os.environ["JAX_PLATFORMS"] = "cpu"
+jax.config.update("jax_platforms", "cpu")
+jax.config.update("jax_num_cpu_devices", 8)
+jax.config.update("jax_numpy_rank_promotion", "raise")
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    os.environ["MEDNER_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.1"
+
+
+@pytest.fixture(scope="session")
+def encoder(tmp_path_factory):
+    return support.write_encoder(tmp_path_factory.mktemp("encoders") / "tiny-bert")
+
+
+@pytest.fixture(scope="session")
+def toy_data(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("data") / "toy"
+    for seed, (split, count) in enumerate({"train": 150, "dev": 21, "test": 30}.items()):
+        medner_jax.write(support.toy_documents(count, seed, (3, 20)), folder / f"{split}.jsonl")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def train_command(encoder, toy_data):
+    """Add --out to it."""
+    return [
+        "train",
+        "--config",
+        support.ROOT / "configs/ours.py",
+        "--data",
+        toy_data,
+        "--encoder.name",
+        encoder,
+        *support.flags(support.SMALL),
+    ]
+
+
+@pytest.fixture(scope="session")
+def first_run(train_command, tmp_path_factory):
+    """An uninterrupted run of the real command: its folder, output and log."""
+    folder = tmp_path_factory.mktemp("work")
+    out, err = support.finish(support.start(*train_command, cwd=folder))
+    return folder / "runs" / "ours-toy", out, err
+
+
+@pytest.fixture(scope="session")
+def run(first_run):
+    return first_run[0]
+
+
+@pytest.fixture(scope="session")
+def recognizer(run):
+    return medner_jax.load(run, precision="float32")
+
+
+@pytest.fixture
+def medner(capsys, monkeypatch):
+    """Runs a command in this process. Returns what it printed or, with `fails`, its message."""
+    for command in ("train", "predict", "evaluate"):
+        monkeypatch.setattr(f"medner_jax.cli.{command}.keep_freed_memory", lambda: None)
+
+    def call(*arguments, fails=False):
+        capsys.readouterr()
+        if not fails:
+            main(list(map(str, arguments)))
+            return capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main(list(map(str, arguments)))
+        assert stop.value.code not in (0, None)
+        return capsys.readouterr().err + str(stop.value.code)
+
+    return call

@@ -1,0 +1,143 @@
+"""Each layer of the head against an independent reference."""
+
+import itertools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from flax import linen as nn
+from scipy.special import expit, softmax
+
+from medner_jax.nn.attention import SelfAttention
+from medner_jax.nn.context import Convolution, GlobalGate
+from medner_jax.nn.deepfm import DeepFM, pairwise
+from medner_jax.nn.dropout import dropout
+from medner_jax.nn.lstm import BiLSTM
+from medner_jax.nn.products import matmul
+
+SEGMENTS = np.array([[0, 1, 1, 1, 1, 1, 2, 2, 0, 3], [4] * 10])
+WINDOWS = [(0, slice(1, 6)), (0, slice(6, 8)), (0, slice(9, 10)), (1, slice(0, 10))]
+X = np.random.default_rng(0).normal(size=(2, 10, 6)).astype(np.float32)
+
+
+def random_params(layer, *inputs):
+    """Biases too, which would otherwise be zero and untested."""
+    random = np.random.default_rng(1)
+    shapes = jax.eval_shape(layer.init, jax.random.key(0), *inputs)["params"]
+    return jax.tree.map(lambda shape: random.normal(0, 0.4, shape.shape).astype(np.float32), shapes)
+
+
+def applied(layer, *inputs):
+    params = random_params(layer, *inputs)
+    return params, np.asarray(jax.jit(layer.apply)({"params": params}, *inputs))
+
+
+def affine(x, params):
+    return x @ params["kernel"] + params.get("bias", 0)
+
+
+def test_bilstm_outputs_and_gradients_equal_pytorchs():
+    torch = pytest.importorskip("torch")
+    layer = BiLSTM(4, jnp.float32)
+    params, output = applied(layer, X, SEGMENTS)
+    weights = np.random.default_rng(2).normal(size=output.shape).astype(np.float32) * (SEGMENTS != 0)[..., None]
+    gradients, input_gradient = jax.grad(
+        lambda p, x: (layer.apply({"params": p}, x, SEGMENTS) * weights).sum(), (0, 1)
+    )(params, X)
+
+    def as_torch(tree):
+        named = {}
+        for index, (way, suffix) in enumerate((("forward", "l0"), ("backward", "l0_reverse"))):
+            named[f"weight_ih_{suffix}"], named[f"bias_ih_{suffix}"] = tree[way]["kernel"].T, tree[way]["bias"]
+            named[f"weight_hh_{suffix}"] = tree["recurrent"][index].T
+        return named
+
+    reference = torch.nn.LSTM(6, 4, bidirectional=True)
+    reference.load_state_dict(
+        {name: torch.tensor(as_torch(params).get(name, np.zeros(16))) for name in reference.state_dict()}
+    )
+    x = torch.tensor(X, requires_grad=True)
+    for window in WINDOWS:
+        expected, _ = reference(x[window])
+        np.testing.assert_allclose(output[window], expected.detach(), atol=1e-5)
+        (expected * torch.tensor(weights[window])).sum().backward()
+    np.testing.assert_allclose(input_gradient, x.grad, atol=1e-5)
+    for name, gradient in as_torch(gradients).items():
+        np.testing.assert_allclose(gradient, getattr(reference, name).grad, atol=1e-5)
+
+
+@pytest.mark.parametrize("combine", ["concat", "sum"])
+def test_gate_follows_the_formulas(combine):
+    params, output = applied(GlobalGate(combine, jnp.float32), X, SEGMENTS)
+    for window in WINDOWS:
+        states = X[window]
+        ends = [states[-1, :3], states[0, 3:]]
+        sentence = np.concatenate(ends if combine == "concat" else ends[::-1])
+        for state, found in zip(states, output[window], strict=True):
+            both = np.concatenate([sentence, state])
+            parts = [expit(affine(both, params["sentence"])) * sentence, expit(affine(both, params["state"])) * state]
+            np.testing.assert_allclose(found, np.concatenate(parts) if combine == "concat" else sum(parts), atol=1e-5)
+
+
+@pytest.mark.parametrize("width", [1, 3, 5])
+def test_convolution_equals_flaxs_on_each_window(width):
+    params, output = applied(Convolution(7, width, jnp.float32), X, SEGMENTS)
+    flax_params = {"kernel": params["taps"]["kernel"].reshape(width, 6, 7), "bias": params["taps"]["bias"]}
+    for window in WINDOWS:
+        expected = nn.Conv(7, (width,), padding="SAME").apply({"params": flax_params}, X[window][None])[0]
+        np.testing.assert_allclose(output[window], expected, atol=1e-5)
+
+
+def test_attention_follows_the_formula():
+    params, output = applied(SelfAttention(2, jnp.float32, use_bias=False), X, SEGMENTS)
+    for window in WINDOWS:
+        projected = (np.split(affine(X[window], params[name]), 2, axis=1) for name in ("query", "key", "value"))
+        heads = [softmax(q @ k.T / 3**0.5, axis=1) @ v for q, k, v in zip(*projected, strict=True)]
+        np.testing.assert_allclose(output[window], affine(np.hstack(heads), params["output"]), atol=1e-5)
+
+
+def test_deepfm_equals_the_explicit_pairwise_sum():
+    params, output = applied(DeepFM(5, 3, (4, 4), jnp.float32), X)
+    unit, factors = X / np.linalg.norm(X, axis=-1, keepdims=True), params["factors"]
+    pairs = sum(
+        (unit[..., i] * unit[..., j])[..., None] * (factors[i] * factors[j]).sum(-1)
+        for i, j in itertools.combinations(range(6), 2)
+    )
+    deep = X
+    for name in ("deep_0", "deep_1", "deep_output"):
+        deep = np.maximum(affine(deep, params[name]), 0)
+    np.testing.assert_allclose(output, affine(X, params["linear"]) + pairs + deep, atol=1e-5)
+
+
+def test_pairwise_worked_example():
+    factors = jnp.array([[1, 0], [0.5, 1], [2, -1]])[:, None]
+    assert pairwise(jnp.array([[1.0, 2, -1]]), factors).item() == pytest.approx(-1)
+
+
+@pytest.mark.parametrize("dtype", [jnp.float32, jnp.bfloat16])
+def test_products_and_their_gradients_round_only_the_operands(dtype):
+    random = np.random.default_rng(0)
+    a, b, back = (random.normal(size=shape).astype(np.float32) for shape in ((2, 5, 40), (40, 7), (2, 5, 7)))
+    output, pull_back = jax.vjp(jax.jit(lambda a, b: matmul(a, b, dtype)), a, b)
+    found = (output, *pull_back(back))
+    a, b, back = (array.astype(dtype).astype(float) for array in (a, b, back))
+    for got, wanted in zip(found, (a @ b, back @ b.T, np.einsum("rti,rto->io", a, back)), strict=True):
+        assert got.dtype == jnp.float32
+        np.testing.assert_allclose(got, wanted, atol=1e-5)
+
+
+def test_dropout_is_unbiased_and_independent():
+    class Twice(nn.Module):
+        def __call__(self, x):
+            return jnp.stack([dropout(self, x, 0.1), dropout(self, x, 0.1)])
+
+    ones = jnp.ones((512, 768))
+    assert (Twice().apply({}, ones) == 1).all()
+    masks = np.concatenate([Twice().apply({}, ones, rngs={"dropout": jax.random.key(seed)}) for seed in (0, 1)])
+    noise = 4 / ones.size**0.5  # Four standard errors of a correlation.
+    assert np.abs(masks.mean(axis=(1, 2)) - 1).max() < noise / 3
+    assert np.abs((masks == 0).mean(axis=(1, 2)) - 0.1).max() < noise * 0.3
+    shifted = [np.roll(masks[0], by, axis) for by in (1, 2, 64) for axis in (0, 1)]
+    correlations = np.corrcoef([mask.ravel() for mask in (*masks, *shifted)])[0, 1:]
+    assert np.abs(correlations).max() < noise

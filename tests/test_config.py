@@ -1,0 +1,102 @@
+import importlib.metadata
+import json
+from types import SimpleNamespace
+
+import jax.numpy as jnp
+import pytest
+
+from medner_jax import Config, Document, Entity, MednerError, preset
+from medner_jax.runtime import explaining_memory, product_dtype
+
+from support import ROOT, finish, start
+
+
+def test_paper_has_the_papers_settings():
+    paper = preset(ROOT / "configs" / "paper.py")
+    train = paper.train
+    assert (paper.model.max_length, train.batch_size, train.epochs, train.min_steps, train.patience) == (
+        256,
+        1,
+        20,
+        0,
+        0,
+    )
+    assert {train.encoder_rate, train.head_rate, train.transition_rate} == {2e-5}
+    assert (train.warmup, train.weight_decay, paper.encoder.dropout, paper.model.dropout) == (0.02, 0.01, 0.2, 0.2)
+    assert (paper.name, paper.encoder.name, paper.encoder.stand_in) == ("paper", "ShannonAI/ChineseBERT-base", None)
+
+
+def test_settings_survive_json():
+    assert Config.from_settings(json.loads(json.dumps(preset("ours").settings()))) == preset("ours")
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"train.epoch": 3},
+        {"train.epochs": 0},
+        {"train.epochs": "3"},
+        {"model.decoder": "mcrf"},
+        {"model.dropout": 1.0},
+        {"train.head_rate": float("nan")},
+        {"read.encoding": "utf-9"},
+    ],
+)
+def test_a_wrong_setting_is_named(settings):
+    with pytest.raises(MednerError, match=next(iter(settings))):
+        preset("ours").override(settings)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("from medner_jax import *\nconfig = Config(train=TrainConfig(epoch=1))", r"mine\.py:2: .*'epoch'"),
+        ("x = 1", "must set `config`"),
+        ("(", "line 1"),
+    ],
+)
+def test_a_wrong_config_file_is_explained(tmp_path, content, message):
+    (tmp_path / "mine.py").write_text(content)
+    with pytest.raises(MednerError, match=message):
+        preset(tmp_path / "mine.py")
+
+
+def test_a_document_cannot_hold_a_shifted_entity():
+    with pytest.raises(MednerError, match="1-3"):
+        Document("头痛三天", (Entity(1, 3, "symptom", "头痛"),))
+
+
+@pytest.mark.parametrize(
+    ("platform", "capability", "dtype"),
+    [
+        ("gpu", "7.5", jnp.float32),
+        ("gpu", "9.0", jnp.bfloat16),
+        ("gpu", "12.0", jnp.bfloat16),
+        ("tpu", "", jnp.bfloat16),
+    ],
+)
+def test_bfloat16_is_chosen_where_the_card_has_it(platform, capability, dtype):
+    device = SimpleNamespace(platform=platform, compute_capability=capability)
+    assert product_dtype("auto", device) == dtype
+    assert product_dtype("float32", device) == jnp.float32
+
+
+def test_a_real_allocation_failure_is_explained():
+    with pytest.raises(MednerError, match=r"Out of memory\. Use less"), explaining_memory("Use less."):
+        jnp.ones(2**50).block_until_ready()
+
+
+def test_an_unseen_nvidia_card_stops_training_unless_the_cpu_was_asked_for(tmp_path, monkeypatch):
+    tool = tmp_path / "nvidia-smi"
+    tool.write_text("#!/bin/sh\necho 'GPU 0: NVIDIA T4'\n")
+    tool.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    monkeypatch.delenv("JAX_PLATFORMS")
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    command = ("train", "--encoder.name", "./absent", "--out", tmp_path / "run")
+    _, message = finish(start(*command), status=1)
+    if "no such encoder" in message and importlib.metadata.entry_points(group="jax_plugins"):
+        pytest.skip("JAX sees a real accelerator here")
+    assert 'pip install "jax[cuda12]"' in message
+    assert "no such encoder" in finish(start(*command, "--device", "cpu"), status=1)[1]
+    assert not (tmp_path / "run").exists()
