@@ -33,7 +33,7 @@ __all__ = [
 
 
 def load(model: str | Path, *, precision: Precision = "auto", batch_size: int | None = None) -> "Recognizer":
-    """Opens a run, an export or `hf:owner/name`. `batch_size` is the number of packed rows that a device takes at once."""
+    """Opens a run, an export or `hf:owner/name`. `batch_size` counts the packed rows that a device takes at once."""
     from medner_jax.hub import find_model
 
     folder = find_model(model)  # A wrong path is reported before JAX's slow import.

@@ -202,7 +202,7 @@ class Config(_Section):
 
     def settings(self) -> dict[str, Any]:
         """Every setting under its dotted name."""
-        flat = {}
+        flat: dict[str, Any] = {}
         for name, value in dataclasses.asdict(self).items():
             flat |= {f"{name}.{k}": v for k, v in value.items()} if name in _SECTIONS else {name: value}
         return flat

@@ -129,8 +129,8 @@ def ask_for(repository: str, filename: str, *, remedy: str, kind: str = "model",
             return
         if status in (401, 403, 404):
             raise HubRefusal(
-                f"The Hub refused {filename} of {repository} ({status}). "
-                f"Check the name (no folder here has it either) and HF_TOKEN, set HF_ENDPOINT to another mirror, or {remedy}.",
+                f"The Hub refused {filename} of {repository} ({status}), and no folder here has that name. "
+                f"Check the name and HF_TOKEN, set HF_ENDPOINT to another mirror, or {remedy}.",
                 status,
             ) from error
         raise MednerError(

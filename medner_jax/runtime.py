@@ -24,7 +24,7 @@ def training_devices(device: Device) -> list[Any]:
     """Every device that a run will use. A GPU that JAX cannot see would make hours of minutes, so it stops."""
     if device == "cpu":
         return jax.devices("cpu")
-    asked_for_cpu = jax.config.jax_platforms == "cpu" or os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    asked_for_cpu = jax.config.values["jax_platforms"] == "cpu" or os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
     if jax.default_backend() == "cpu" and not asked_for_cpu and _has_nvidia_card():
         raise MednerError(
             "This machine has an NVIDIA card, but JAX sees only the CPU. Install its CUDA build with "
@@ -59,7 +59,7 @@ def _gains_by_bfloat16(device: Any) -> bool:
 
 def use_compilation_cache() -> None:
     """Keeps compiled programs between processes, unless the caller has set JAX's cache up already."""
-    if jax.config.jax_compilation_cache_dir is not None:
+    if jax.config.values["jax_compilation_cache_dir"] is not None:
         return
     try:
         folder = cache_folder("compiled")

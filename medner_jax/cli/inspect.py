@@ -42,7 +42,7 @@ def main(argv: list[str]) -> None:
             raise
         say(f"Unknown characters are not counted. {error}")
         encoder, path = None, None
-    found = inspect({name: split.documents for name, split in splits.items()}, path and Vocabulary.read(path))
+    found = inspect({name: split.documents for name, split in splits.items()}, Vocabulary.read(path) if path else None)
     found["encoder"] = encoder
     with standard_output() as out:
         print(
@@ -79,12 +79,11 @@ def _paragraphs(found: Mapping[str, Any]) -> Iterator[str]:
             for pair in found["leakage"]
         )
     if (unknown := found["unknown_characters"]) is not None:
+        total = f"{len(unknown):,}, used {sum(unknown.values()):,} times"
         commonest = "  ".join(f"{character} ×{count}" for character, count in list(unknown.items())[:_SHOWN])
-        yield printable(
-            f"Characters unknown to {found['encoder']}: {len(unknown):,}, used {sum(unknown.values()):,} times.\n  {commonest}".rstrip()
-        )
+        yield printable(f"Characters unknown to {found['encoder']}: {total}.\n  {commonest}".rstrip())
     disputed = [
-        f"  {' '.join(entry['text'].split())}: {', '.join(f'{label} {count}' for label, count in entry['labels'].items())}"
+        f"  {entry['text']}: {', '.join(f'{label} {count}' for label, count in entry['labels'].items())}"
         for entry in found["inconsistent"][:_SHOWN]
     ]
     yield printable("\n".join([f"Strings labelled in different ways: {len(found['inconsistent']):,}.", *disputed]))

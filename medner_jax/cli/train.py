@@ -82,7 +82,7 @@ def _print_results(results: dict[str, Any]) -> None:
     with standard_output() as out:
         paragraphs = [
             f"Scores on {splits[-1]}:\n{table(score_rows(results[splits[-1]]))}",
-            f"{scores}, with the encoder {results['encoder']}, after {results['train_seconds'] / 60:.1f} minutes of training.",
+            f"{scores}, with the encoder {results['encoder']}, trained in {results['train_seconds'] / 60:.1f} min.",
             DEMONSTRATION if results["demonstration"] else "",
             highlighted(from_native_record(results["example"]), colour=wants_colour(out)),
             f"Next, try:\n  medner predict {shlex.quote(results['run'])} --text '最近胃痛，能吃奥美拉唑吗？'",

@@ -102,8 +102,8 @@ def _python_splits(data: Any, source: str, options: ReadConfig) -> dict[str, Spl
 
 
 def _split_files(folder: Path) -> dict[str, list[Path]]:
-    found = defaultdict(list)
-    others = []
+    found: dict[str, list[Path]] = defaultdict(list)
+    others: list[Path] = []
     for entry in data_entries(folder):
         words = re.findall(r"[a-z]+|[^\x00-\x7f]+", entry.name.lower())
         names = {_SPLIT_WORDS[word] for word in words if word in _SPLIT_WORDS}

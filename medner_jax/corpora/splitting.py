@@ -41,7 +41,7 @@ def _inseparable(documents: Sequence[Document]) -> list[list[int]]:
     units = defaultdict(list)
     for index, document in enumerate(documents):
         units[index if document.dialogue is None else str(document.dialogue)].append(index)
-    groups = defaultdict(list)
+    groups: dict[bytes, list[int]] = defaultdict(list)
     for members in units.values():
         content = "\n".join(comparable(documents[index].text) for index in members)
         groups[hashlib.sha256(content.encode("utf-8", "surrogatepass")).digest()] += members

@@ -2,6 +2,7 @@
 
 import functools
 import string
+from typing import Any
 
 import numpy as np
 from jaxtyping import Int
@@ -22,8 +23,13 @@ def readings(text: str) -> list[str]:
     """Each character's reading in context, such as "zhong4", or "" where it has none."""
     import pypinyin  # Slow to import, and only ChineseBERT needs it.
 
-    found = pypinyin.pinyin(text, style=pypinyin.Style.TONE3, errors=lambda unread: [""] * len(unread))
+    found = pypinyin.pinyin(text, style=pypinyin.Style.TONE3, errors=_no_readings)
     return [candidates[0] for candidates in found]
+
+
+def _no_readings(unread: str) -> Any:
+    """One for each character: pypinyin's default merges a run of them into one, which would shift the rest."""
+    return [""] * len(unread)
 
 
 def pinyin_ids(text: str) -> Int[np.ndarray, "characters 8"]:

@@ -46,7 +46,7 @@ def findings(scores: Mapping[str, Any]) -> list[str]:
         lines.append(f"The model was not trained on these types, which count as missed: {', '.join(unknown)}.")
     if scored := scores.get("gold_entities_with_a_score"):
         lines.append(
-            f"{scored:,} of the gold entities have a score, so a model made them: this measures agreement, not accuracy."
+            f"{scored:,} of the gold entities have a score, so a model made them: this is agreement, not accuracy."
         )
     return lines
 
@@ -63,7 +63,8 @@ def report_page(scores: Mapping[str, Any], gold: Sequence[Document], predicted: 
         header, *rows = score_rows(scores)
         yield f"<table>{_row(header, 'th')}{''.join(_row(row, 'td') for row in rows)}</table>\n<h2>Errors</h2>\n"
         kinds = {kind: f"{kind} ({count:,})" for kind, count in scores["errors"].items()}
-        yield f"<nav>{_choices('kind', kinds)}<br>{_choices('label', {name: label for label, name in labels.items()})}</nav>\n"
+        types = {name: label for label, name in labels.items()}
+        yield f"<nav>{_choices('kind', kinds)}<br>{_choices('label', types)}</nav>\n"
         for number, pair in enumerate(zip(gold, predicted, strict=True), start=1):
             for mistake in mistakes(*pair):
                 yield _article(number, pair[0].text, mistake, labels)

@@ -93,9 +93,10 @@ def _stray(sequence: Tagged, index: int, before: Tag, scheme: Scheme, reading: R
         fault = f"the text ends on {before.spelt}"
     else:
         fault = f"{sequence.tags[at].spelt} {f'follows {before.spelt}' if at else 'comes first'}"
+    where = "" if sequence.lines else f" at token {at + 1}"
     rule = "starts entities with B" if scheme == "BIO" else "starts entities with B and ends them with E"
     raise BadRecord(
-        f"Illegal tag sequence{'' if sequence.lines else f' at token {at + 1}'}: {fault}, in a file that otherwise {rule}.",
+        f"Illegal tag sequence{where}: {fault}, in a file that otherwise {rule}.",
         _AS_BEGIN,
         place=f"line {sequence.lines[at]}" if sequence.lines else None,
     )

@@ -14,6 +14,9 @@ from medner_jax.nn.tagger import Params
 from medner_jax.runtime import AXIS, replicated
 from medner_jax.weights.model import Model
 
+Owners = dict[tuple[int, int], int]
+"""Which piece begins at each (row, column) of a call."""
+
 _CALLS_IN_FLIGHT = 2  # The host unpacks one call's spans while the devices work on the next.
 
 
@@ -45,7 +48,7 @@ class Predictor:
     def __call__(self, pieces: Sequence[Piece]) -> list[list[Span]]:
         """Each piece's spans, counted in its text's tokens."""
         found: list[list[Span]] = [[] for _ in pieces]
-        running: collections.deque = collections.deque()
+        running: collections.deque[tuple[ScoredSpans, Rows, Owners]] = collections.deque()
         for rows, owners in self._calls(pieces):
             running.append((self.forward(self._params, rows), rows, owners))
             if len(running) > _CALLS_IN_FLIGHT:
@@ -54,11 +57,10 @@ class Predictor:
             _collect(*running.popleft(), pieces, found)
         return found
 
-    def _calls(self, pieces: Sequence[Piece]) -> Iterator[tuple[Rows, dict[tuple[int, int], int]]]:
-        """Packed rows for each call, and which piece begins at each (row, column) of them."""
+    def _calls(self, pieces: Sequence[Piece]) -> Iterator[tuple[Rows, Owners]]:
         devices, (most_rows, longest) = len(self._devices), self.shapes[-1]
         layout = lay_out([piece.size for piece in pieces], longest, spread=devices)
-        calls = collections.defaultdict(dict)
+        calls: dict[int, Owners] = collections.defaultdict(dict)
         for index, (row, column) in enumerate(layout.places):
             call, row = divmod(row, most_rows * devices)
             calls[call][row, column] = index
@@ -78,7 +80,7 @@ class Predictor:
 def _collect(
     output: ScoredSpans,
     rows: Rows,
-    owners: dict[tuple[int, int], int],
+    owners: Owners,
     pieces: Sequence[Piece],
     found: list[list[Span]],
 ) -> None:

@@ -117,7 +117,8 @@ class Chain(NamedTuple):
             return scores, (scores, shift)
 
         tokens = (self.emissions.swapaxes(0, 1), is_first(self.segments).T)
-        _, (scores, shifts) = jax.lax.scan(step, jnp.zeros_like(self.emissions[:, 0]), tokens)
+        _, stacked = jax.lax.scan(step, jnp.zeros_like(self.emissions[:, 0]), tokens)
+        scores, shifts = stacked
         return scores.swapaxes(0, 1), shifts.T
 
 

@@ -20,7 +20,7 @@ def matmul(a: Float[Array, "*lead I"], b: Float[Array, "I O"], dtype: Any) -> Fl
 def batched_matmul(
     a: Float[Array, "*batch N I"], b: Float[Array, "*batch I O"], dtype: Any
 ) -> Float[Array, "*batch N O"]:
-    """The same for stacks of small matrices. XLA's CPU backend fails on some of these in bfloat16, and gains nothing."""
+    """The same for stacks of small matrices. On a CPU, XLA fails on some of these in bfloat16, and gains nothing."""
     return jax.lax.platform_dependent(
         a, b, cpu=partial(_product, dtype=jnp.float32), default=partial(_product, dtype=dtype)
     )

@@ -8,7 +8,7 @@ from jaxtyping import Array, Bool, Int, Shaped
 def shifted(x: Shaped[Array, "B T ..."], by: int) -> Shaped[Array, "B T ..."]:
     """`result[:, t] == x[:, t - by]`, and zero where there is no such token."""
     padding = [(0, 0, 0), (by, -by, 0), *[(0, 0, 0)] * (x.ndim - 2)]
-    return jax.lax.pad(x, jnp.zeros((), x.dtype), padding)
+    return jax.lax.pad(x, jnp.zeros_like(x, shape=()), padding)
 
 
 def is_first(segments: Int[Array, "B T"]) -> Bool[Array, "B T"]:

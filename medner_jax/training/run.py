@@ -70,9 +70,8 @@ def _train(start: Start, corpus: Corpus, folder: RunFolder, devices: Sequence[An
     _announce(start, corpus, folder, devices, np.dtype(dtype).name)
     local = [index for index, device in enumerate(devices) if device.process_index == jax.process_index()]
     batches = Batches(make_examples(corpus.train.documents, model), model, devices=len(devices), local=local)
-    say(
-        f"plan       {counted(batches.epochs, 'epoch')} of {counted(batches.steps_per_epoch, 'step')}, {counted(config.train.batch_size, 'window')} a step"
-    )
+    epochs, steps = counted(batches.epochs, "epoch"), counted(batches.steps_per_epoch, "step")
+    say(f"plan       {epochs} of {steps}, {counted(config.train.batch_size, 'window')} a step")
     recognizer = Recognizer(model, precision=config.precision, devices=[devices[index] for index in local])
 
     def dev_metric(params: Params) -> dict[str, float]:

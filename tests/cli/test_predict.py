@@ -131,7 +131,7 @@ def test_a_pipe_gets_json_lines_in_utf8_and_a_terminal_gets_colour(run):
     ],
 )
 def test_commands_that_need_no_model_do_not_import_jax(arguments):
-    code = f"import atexit, sys; atexit.register(lambda: print('jax' in sys.modules, end='!')); from medner_jax.cli import main; main({arguments!r})"
-    printed = python(code)
+    watch = "import atexit, sys; atexit.register(lambda: print('jax' in sys.modules, end='!'))"
+    printed = python(f"{watch}; from medner_jax.cli import main; main({arguments!r})")
     assert "False!" in printed
     assert "Traceback" not in printed

@@ -63,8 +63,8 @@ def reader(decoder):
 
 
 @st.composite
-def pieces(draw, sizes=st.integers(1, 10)):
-    size = draw(sizes)
+def pieces(draw, shortest=1):
+    size = draw(st.integers(shortest, 10))
     tokens = tokenize(draw(st.text(ALPHABET, min_size=size, max_size=size)), VOCABULARY, with_pinyin=True)
     first = draw(st.integers(0, size - 1))
     return Piece(tokens, 0, first, draw(st.integers(first + 1, size)), size)
@@ -82,7 +82,7 @@ def window(output, piece, row, column):
 
 @pytest.mark.parametrize("decoder", ["masked_crf", "crf", "softmax"])
 @settings(max_examples=40)
-@given(pieces(st.just(10)), st.lists(pieces(), max_size=3), st.data())
+@given(pieces(shortest=10), st.lists(pieces(), max_size=3), st.data())
 def test_a_window_is_the_same_alone_padded_or_packed(decoder, full, others, data):
     run = reader(decoder)
     windows = data.draw(st.permutations([full, *others]))
@@ -100,7 +100,7 @@ def test_a_window_is_the_same_alone_padded_or_packed(decoder, full, others, data
         )
         np.testing.assert_allclose(emissions, expected_emissions, atol=1e-4)
         assert spans == pytest.approx(expected_spans, abs=1e-4)
-    assert packed[2] == pytest.approx(sum(own[2] for own in alone), rel=1e-5)
+    assert packed[2] == pytest.approx(sum(own[2] for own in alone), abs=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,6 @@
 import json
 import os
 import random
-import resource
 import shutil
 import signal
 import socket
@@ -98,7 +97,7 @@ def test_a_full_disk_and_a_cut_checkpoint_cost_only_time(run, unfinished, train_
     assert "has not finished" in medner("predict", unfinished, "--text", "头痛", fails=True)
 
     # No file may pass 50 kB, which a checkpoint's do.
-    limited = f"import resource, runpy; resource.setrlimit({resource.RLIMIT_FSIZE}, (50_000,) * 2); runpy.run_module('medner_jax')"
+    limited = "import resource as r; r.setrlimit(r.RLIMIT_FSIZE, (50_000,) * 2); import medner_jax.__main__"
     _, log = finish(start(*train_command, "--out", unfinished, *OFTEN, launcher=("-c", limited)), status=1)
     assert "Could not write a checkpoint" in log
     assert f"go on from the checkpoint of step {newer}" in log

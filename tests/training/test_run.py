@@ -147,6 +147,7 @@ def test_training_from_python_on_a_dataset_in_bfloat16_with_the_softmax(encoder,
         "precision": "bfloat16",
         "model.decoder": "softmax",
         "model.bilstm": False,
+        "model.attention_residual": True,
         "train.batch_size": 16,
     }
     config = small_config(encoder, **settings, **{"train.epochs": 2, "train.min_steps": 50})
