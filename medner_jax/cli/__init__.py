@@ -1,6 +1,7 @@
 """The `medner` command: argument parsing and printing only. Each command imports what it needs when it runs."""
 
 import argparse
+import logging
 import os
 import signal
 import sys
@@ -21,6 +22,8 @@ _COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> None:
     """A user's mistake ends in one message and a non-zero status."""
+    # When a write fails, Orbax's abandoned tasks each log a traceback as they are collected.
+    logging.getLogger("asyncio").setLevel(logging.CRITICAL)
     try:
         _run(list(sys.argv[1:] if argv is None else argv))
     except BrokenPipeError:

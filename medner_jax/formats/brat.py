@@ -1,5 +1,6 @@
 """brat standoff: `name.txt` beside `name.ann`."""
 
+import codecs
 import dataclasses
 import itertools
 import re
@@ -32,12 +33,14 @@ def brat_item(path: Path, reading: Reading) -> Iterator[tuple[str, Item]]:
     def annotation() -> tuple[Entity, ...] | None:
         with open_text(spans_path, reading) as file:
             filled = [(number, line.rstrip("\r\n")) for number, line in lines(file, reading) if not line.isspace()]
-        return _entities(text, filled, reading) if filled else None
+        with text_path.open("rb") as raw:
+            has_mark = raw.read(3) == codecs.BOM_UTF8
+        return _entities(text, filled, reading, has_mark=has_mark) if filled else None
 
     yield from reading.each([("the text", text)], lambda text: Item(make_document(text, {"id": path.stem}), annotation))
 
 
-def _entities(text: str, numbered: list[tuple[int, str]], reading: Reading) -> tuple[Entity, ...]:
+def _entities(text: str, numbered: list[tuple[int, str]], reading: Reading, *, has_mark: bool) -> tuple[Entity, ...]:
     attributes = _attributes(line for _, line in numbered)
     spans = []
     for number, line in numbered:
@@ -49,6 +52,9 @@ def _entities(text: str, numbered: list[tuple[int, str]], reading: Reading) -> t
             )
         elif line[0] not in "AM":
             reading.note("relations, events and notes, which are not read")
+    if has_mark and _counts_the_mark(text, [mark for *_, marks in spans for mark in marks]):
+        for *_, marks in spans:
+            marks[:] = [mark._replace(start=mark.start - 1, end=mark.end and mark.end - 1) for mark in marks]
     offsets = OffsetReader([Marked(text, [mark for *_, marks in spans for mark in marks], _BRAT)], reading)
     entities: dict[tuple[int, int, str], Entity] = {}
     problems = []
@@ -68,6 +74,16 @@ def _entities(text: str, numbered: list[tuple[int, str]], reading: Reading) -> t
     if problems:
         raise problems[0]
     return tuple(entities.values())
+
+
+def _counts_the_mark(text: str, marks: list[Mark]) -> bool:
+    """brat counts a byte-order mark as a character, and scripts mostly do not. The mentions show which this is."""
+
+    def fitting(counted: str) -> int:
+        forms = (counted, counted.replace("\r\n", "\n"))
+        return max(sum(form[mark.start : mark.end] == mark.mention for mark in marks) for form in forms)
+
+    return fitting(f"\ufeff{text}") > fitting(text)
 
 
 def _attributes(ann_lines: Iterable[str]) -> dict[str, dict[str, Any]]:

@@ -15,11 +15,14 @@ Line = tuple[int, str]
 
 _GAP = re.compile(r"[ \t]+")  # Not str.split: an ideographic or no-break space can be the token.
 _COMMENT = re.compile(r"-DOCSTART-|# \w+ ?[=:]")
+_UNMISTAKABLE_TAG = re.compile(r"[ \t](O|[BIMESLU][-_]\S+)(\s|$)", re.IGNORECASE)
 _SAMPLE_LINES = 500
 
 
 def looks_like_conll(lines: Iterable[str]) -> bool:
-    return _shape(list(lines)) is not None
+    lines = list(lines)
+    # A bare letter at the end of each line may be a vitamin or a sex.
+    return _shape(lines) is not None and any(map(_UNMISTAKABLE_TAG.search, lines))
 
 
 def read_conll(lines: Iterable[Line], reading: Reading) -> list[Document]:

@@ -28,6 +28,7 @@ DIALECTS = {
     "ChineseBLUE": Dialect("offset", None, "type", "mention", Usual()),
     "doccano": Dialect("start_offset", "end_offset", "label", None, _BROWSER),
 }
+_MENTIONS = ("text", "entity", "mention", "word")
 SPAN_LISTS = ("entities", "mention_data", "label", "labels", "spans")
 STATED_OFFSETS = "offset_unit"
 """A record's own word on how it counts, which our doccano output gives where it matters."""
@@ -44,14 +45,21 @@ _DETAIL_TYPES: dict[str, Any] = {
 }
 
 
+def holds_spans(value: Any) -> bool:
+    """As opposed to nothing, or to a list of categories."""
+    parts = list(value.values()) if isinstance(value, dict) else value
+    return isinstance(parts, list) and bool(parts) and isinstance(parts[0], list | dict)
+
+
 def span_list_key(record: Mapping[str, Any]) -> str | None:
     """Where a record keeps its spans, or None if nobody has annotated it."""
     present = [key for key in SPAN_LISTS if isinstance(record.get(key), list | dict)]
-    return (
-        "entities"
-        if "entities" in present
-        else next((key for key in present if record[key]), next(iter(present), None))
-    )
+    filled = [key for key in present if holds_spans(record[key])] or [key for key in present if record[key]]
+    if filled and not record.get("entities", True) and "entities" in present:
+        if holds_spans(record[filled[0]]):
+            raise BadRecord(f"`entities` is empty, but `{filled[0]}` holds spans.", "Remove one of the two keys.")
+        return "entities"
+    return next(iter(filled or present), None)
 
 
 def read_spans(text: str, spans: list | dict, *, stated_unit: Any = None) -> Marked:
@@ -78,7 +86,7 @@ def _mark(span: Any, dialect: Dialect) -> Mark:
     rest = dict(zip("012", span, strict=True)) if dialect is _TRIPLE else dict(span)
     start, label = rest.pop(dialect.start), rest.pop(dialect.label)
     end = offset(rest.pop(dialect.end)) if dialect.end else None
-    mention = rest.pop(dialect.mention or "text", None)
+    mention = next((rest.pop(key) for key in (dialect.mention, *_MENTIONS) if key in rest), None)
     return make_mark(start, end, label, mention, rest)
 
 

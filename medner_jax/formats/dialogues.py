@@ -28,7 +28,7 @@ _SELF_REPORTS = ("self-report", "self_report")
 
 def holds_dialogues(record: Mapping[str, Any]) -> bool:
     first = next(iter(record.values()), None)
-    return _has_turns(record, _CMDD) or (isinstance(first, dict) and _has_turns(first, _IMCS) and "text" not in record)
+    return _has_turns(record, _CMDD) or (isinstance(first, dict) and _has_turns(first, _IMCS))
 
 
 def _has_turns(dialogue: Any, layout: _Layout) -> bool:

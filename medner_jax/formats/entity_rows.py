@@ -70,7 +70,12 @@ def table_items(
         return
     # Sorting a sheet scatters a text's rows.
     grouped: dict[Any, list[tuple[str, Row]]] = {}
-    for placed in rows:
+    for place, (cells, text_columns) in rows:
+        lowered = {
+            name.lower() if name.lower() in ALWAYS[1:] and name.lower() not in cells else name: cell
+            for name, cell in cells.items()
+        }
+        placed = (place, Row(lowered if {"start", "end", "label"} <= lowered.keys() else cells, text_columns))
         if any(cell != "" for cell in placed[1].cells.values()):
             grouped.setdefault(owner(placed) or placed[0], []).append(placed)
     groups = ((group[0][0], (key, [row for _, row in group])) for key, group in grouped.items())

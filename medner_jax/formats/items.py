@@ -1,6 +1,7 @@
 """A text with its annotation still unread, so that `predict` can take the text of any record, sound or not."""
 
 import dataclasses
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -8,10 +9,12 @@ from medner_jax.documents import Document, Entity
 from medner_jax.formats.offsets import Marked, OffsetReader
 from medner_jax.formats.reading import BadRecord, Reading, checked_text
 from medner_jax.formats.tagged import Tagged, entities_of, scheme_of
+from medner_jax.progress import counted
 
 Annotation = Marked | Tagged | tuple[Entity, ...] | None
 
 TEXT_NAMES = ("text", "originaltext", "sentence", "content", "文本", "内容", "正文", "句子", "data")
+_IDENTIFIER = re.compile(r"[A-Za-z_-]{1,24}[0-9]{0,2}")
 _RESERVED = ("text", "entities")
 
 
@@ -41,10 +44,11 @@ def find_text_columns(names: Iterable[str], wanted: Sequence[str]) -> list[str] 
 
 
 def missing_text(names: Iterable[str], wanted: Sequence[str]) -> str:
-    """A file without a header has patients' text where its names should be, so only likely names are shown."""
-    shown = ", ".join([name for name in names if name.strip() and len(name) <= (24 if name.isascii() else 6)][:20])
+    """Without a header, the "names" are a patient's row. So they are shown only if all are plain identifiers."""
+    names = [name.strip() for name in names if name.strip()]
     fault = f"There is no column {' and '.join(wanted)}" if wanted else "No column is called text"
-    return f"{fault}{f' (found: {shown})' if shown else ''}."
+    plain = 0 < len(names) <= 30 and all(map(_IDENTIFIER.fullmatch, names))
+    return f"{fault} (found: {', '.join(names) if plain else counted(len(names), 'other column')})."
 
 
 def plain_item(record: Mapping[str, Any], columns: Sequence[str]) -> Item:

@@ -13,6 +13,7 @@ MAX_FILE_LENGTH = 512 * 2**20
 """For a file that is one JSON value. JSON Lines has no such limit."""
 
 _BETWEEN_VALUES = re.compile(r"[\s\ufeff]*")
+_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=str)
 _TOO_DEEP = f"The JSON is nested deeper than the limit of {MAX_DEPTH} levels."
 _SAVE_AS_LINES = "Save it as JSON Lines, one record to a line."
 
@@ -91,9 +92,9 @@ def _shallow(value: Any) -> Any:
 
 def dumps(value: Any) -> str:
     """One line. Written with `errors="backslashreplace"`, a lone surrogate becomes its JSON escape."""
+    try:
+        line = _ENCODER.encode(value)
+    except ValueError:  # JSON has no NaN, which is how pandas says that a value is missing.
+        line = _ENCODER.encode(json.loads(json.dumps(value, default=str), parse_constant=lambda _: None))
     # These three end a line for some readers, although JSON allows them in a string.
-    line = _ENCODER.encode(value)
     return line.replace("\u2028", "\\u2028").replace("\u2029", "\\u2029").replace("\x85", "\\u0085")
-
-
-_ENCODER = json.JSONEncoder(ensure_ascii=False, default=str)

@@ -18,10 +18,6 @@ _STATUSES = ("present", "absent", "uncertain")
 _FLAT_KEYS = ("id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time")
 
 
-def is_task(record: Mapping[str, Any]) -> bool:
-    return isinstance(record.get("data"), dict) and "text" not in record
-
-
 def unflattened(records: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
     """JSON-MIN has a flat record for each annotation; these become tasks. Other records pass through."""
 
@@ -42,6 +38,7 @@ def unflattened(records: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Any]]
                 "result": [{"value": region} for value in flat.values() if _is_regions(value) for region in value],
             }
             for flat in flats
+            if flat["annotation_id"] not in (None, "")
         ]
         yield places[0], {"id": flats[0].get("id"), "data": data, "annotations": annotations}
 
@@ -134,8 +131,11 @@ def _marks(results: list[dict[str, Any]], reading: Reading) -> list[Mark]:
 def write_label_studio(documents: Iterable[Document], file: TextIO, losses: Losses, *, predicted: bool) -> None:
     """A model's entities go in as predictions, so that they cannot pass for someone's review."""
 
+    documents = documents if predicted else list(documents)
+    any_scored = predicted or any(map(_is_scored, documents))
+
     def task(document: Document) -> dict[str, Any]:
-        by_machine = predicted or any(entity.score is not None for entity in document.entities)
+        by_machine = predicted or (_is_scored(document) if document.entities else any_scored and document.annotated)
         losses.details(document, held=("fields", "annotated", "status", "score"))
         task: dict[str, Any] = {"data": {"text": document.text} | other_fields(document)}
         if by_machine:
@@ -145,6 +145,10 @@ def write_label_studio(documents: Iterable[Document], file: TextIO, losses: Loss
         return task
 
     write_array(map(task, documents), file)
+
+
+def _is_scored(document: Document) -> bool:
+    return any(entity.score is not None for entity in document.entities)
 
 
 def _results(document: Document) -> list[dict[str, Any]]:

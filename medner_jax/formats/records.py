@@ -7,10 +7,11 @@ from typing import Any
 
 from medner_jax.documents import Document
 from medner_jax.formats import dialogues, label_studio
-from medner_jax.formats.dialects import STATED_OFFSETS, read_spans, span_list_key
-from medner_jax.formats.items import Item, find_text_columns, make_document, missing_text, plain_item
+from medner_jax.formats.dialects import SPAN_LISTS, STATED_OFFSETS, holds_spans, read_spans, span_list_key
+from medner_jax.formats.items import Item, find_text_columns, make_document, missing_text, plain_item, renamed
 from medner_jax.formats.reading import BadRecord, Reading
 from medner_jax.formats.tagged import Tagged, parse_tag, parse_tags
+from medner_jax.text import comparable
 
 TAG_LISTS = ("ner_tags", "tags", "labels", "label", "ner")
 _TOKEN_LISTS = ("tokens", "words", "chars", "text", "sentence")
@@ -20,10 +21,10 @@ def items_of(
     records: Iterable[tuple[str, Any]],
     reading: Reading,
     *,
-    keep_other_spans: bool,
+    annotations: bool,
     tag_names: Sequence[str] = (),
 ) -> Iterator[tuple[str, Item]]:
-    """With `keep_other_spans`, spans under any key but `entities` stay among the fields, as `predict` wants."""
+    """Without `annotations`, only the texts are wanted, as for `predict`."""
     names = reading.options.tag_names or tag_names
 
     def items(record: Any) -> list[tuple[str, Item]]:
@@ -41,24 +42,36 @@ def items_of(
             return [("", Item(make_document(record, {})))]
         if not isinstance(record, Mapping):
             raise BadRecord('A record must be an object, such as {"text": "...", "entities": []}.')
-        if label_studio.is_task(record):
+        text_key = _text_key(record, reading)
+        if text_key is None and isinstance(record.get("data"), dict):
             return [label_studio.task_item(record, reading)]
-        if dialogues.holds_dialogues(record):
+        if text_key is None and dialogues.holds_dialogues(record):
             return list(dialogues.turn_items(record, reading))
-        return [("", _tagged_item(record, names, reading) or _span_item(record, reading, keep_other_spans))]
+        tagged = None if text_key and not annotations else _tagged_item(record, text_key, names, reading)
+        return [("", tagged or _span_item(record, reading, annotations))]
 
-    for place, found in reading.each(label_studio.unflattened(records) if not keep_other_spans else records, items):
+    for place, found in reading.each(label_studio.unflattened(records) if annotations else records, items):
         for within, item in found:
             yield f"{place}{within and f' ({within})'}", item
 
 
-def _span_item(record: Mapping[str, Any], reading: Reading, keep_other_spans: bool) -> Item:
+def _text_key(record: Mapping[str, Any], reading: Reading) -> str | None:
+    """Where the record has its text as a string, if it has. That comes before any token list or inner object."""
+    strings = [key for key, value in record.items() if isinstance(value, str)]
+    return (find_text_columns(strings, reading.options.text_columns[:1]) or [None])[0]
+
+
+def _span_item(record: Mapping[str, Any], reading: Reading, annotations: bool) -> Item:
     wanted = reading.options.text_columns
     columns = ["text"] if "text" in record and not wanted else find_text_columns(record, wanted)
     if columns is None:
         raise BadRecord(missing_text(record, wanted), "Name the text's field with --text-column.")
-    key = span_list_key(record)
-    if key is None or len(columns) > 1 or (keep_other_spans and key != "entities"):
+    if not annotations or len(columns) > 1:
+        # Predictions take the place of `entities`. Other spans are kept, where they cannot pass for the model's.
+        old = [key for key in SPAN_LISTS if holds_spans(record.get(key))]
+        kept = ((key, value) for key, value in record.items() if key != "entities" or not isinstance(value, list))
+        return plain_item({renamed(key, record) if key in old else key: value for key, value in kept}, columns)
+    if (key := span_list_key(record)) is None:
         return plain_item(record, columns)
     item = plain_item({name: value for name, value in record.items() if name not in (key, STATED_OFFSETS)}, columns)
     return item._replace(
@@ -66,17 +79,25 @@ def _span_item(record: Mapping[str, Any], reading: Reading, keep_other_spans: bo
     )
 
 
-def _tagged_item(record: Mapping[str, Any], names: Sequence[str], reading: Reading) -> Item | None:
+def _tagged_item(
+    record: Mapping[str, Any], text_key: str | None, names: Sequence[str], reading: Reading
+) -> Item | None:
     """A row of tokens and tags, as Hugging Face datasets have. The tokens may be the characters of a string."""
     if "entities" in record:
         return None
     tags_key = next((key for key in TAG_LISTS if _is_list_of(record.get(key), str | int)), None)
     tokens_key = next((key for key in _TOKEN_LISTS if _is_list_of(record.get(key), str)), None)
-    if tokens_key is None or (tags_key is None and isinstance(record.get("text"), str)):
-        tags, text = record.get(tags_key or "", ()), record.get("text")
-        if not (tags and isinstance(text, str) and len(tags) == len(text) and all(parse_tag(str(tag)) for tag in tags)):
+    if text_key:
+        # Beside a text, such lists may be keywords and categories.
+        tags = record.get(tags_key or "", ())
+        if tokens_key is None or comparable("".join(record[tokens_key])) != comparable(record[text_key]):
+            tokens_key = text_key
+        if not (
+            tags and len(tags) == len(record[tokens_key]) and all(isinstance(t, int) or parse_tag(t) for t in tags)
+        ):
             return None
-        tokens_key = "text"
+    elif tokens_key is None or reading.options.text_columns not in ((), (tokens_key,)):
+        return None
     tokens = record[tokens_key]
     fields = {key: value for key, value in record.items() if key not in (tokens_key, tags_key)}
 

@@ -16,13 +16,14 @@ from medner_jax.formats.brat import brat_item
 from medner_jax.formats.conll import looks_like_conll, read_conll
 from medner_jax.formats.decoding import STANDARD_INPUT, lines, open_sampled
 from medner_jax.formats.entity_rows import table_items
+from medner_jax.formats.excel import excel_rows
 from medner_jax.formats.folders import data_files
 from medner_jax.formats.huggingface import is_saved_dataset, open_dataset, parquet_records, python_records
 from medner_jax.formats.items import Item, annotated_documents, make_document
 from medner_jax.formats.json_text import json_records
 from medner_jax.formats.reading import Reading
 from medner_jax.formats.records import items_of
-from medner_jax.formats.tables import csv_rows, excel_rows
+from medner_jax.formats.tables import csv_rows
 from medner_jax.progress import say
 
 Items = Iterator[tuple[str, Item]]
@@ -96,9 +97,10 @@ def _parts(source: Any, reading: Reading, *, annotations: bool) -> Iterator[Item
             raise MednerError(f"Cannot read data of type {type(source).__name__}. Give a path, a Dataset or Documents.")
         yield _record_items(python_records(source), reading, annotations)
     elif (path := Path(source).expanduser()).is_dir():
-        files = list(data_files(path))
+        files, others = data_files(path)
         if not files:
             raise reading.error("The folder has no data files.")
+        reading.note(f"files not read as data ({', '.join(sorted({f.suffix or f.name for f in others}))})", len(others))
         for file in files:
             reading.file = str(file)
             yield _file_items(file, reading, annotations)
@@ -109,7 +111,7 @@ def _parts(source: Any, reading: Reading, *, annotations: bool) -> Iterator[Item
 
 
 def _record_items(records: tuple[Iterable[tuple[str, Any]], list[str]], reading: Reading, annotations: bool) -> Items:
-    return items_of(records[0], reading, keep_other_spans=not annotations, tag_names=records[1])
+    return items_of(records[0], reading, annotations=annotations, tag_names=records[1])
 
 
 def _file_items(path: Path, reading: Reading, annotations: bool) -> Items:
@@ -130,11 +132,13 @@ def _file_items(path: Path, reading: Reading, annotations: bool) -> Items:
 def _text_items(file: TextIO, opening: str, suffix: str, reading: Reading, annotations: bool) -> Items:
     """`opening` is how the file begins."""
     is_plain = suffix == ".txt" and not annotations
+    # For prediction, a file must say by its name that it is not plain lines or a table.
+    may_be_conll = suffix != ".csv" if annotations else suffix not in ("", ".txt", *_DELIMITERS)
     top = list(itertools.islice(io.StringIO(opening, newline=""), 200))
     if suffix in (".json", *_JSON_LINES) or (not is_plain and _JSON_OPENING.match(opening)):
         records = json_records(file, reading, by_line=suffix in _JSON_LINES)
         yield from _record_items((records, []), reading, annotations)
-    elif suffix != ".csv" and not is_plain and not reading.options.text_columns and looks_like_conll(top):
+    elif may_be_conll and not reading.options.text_columns and looks_like_conll(top):
         for document in read_conll(lines(file, reading), reading):
             yield (
                 "",

@@ -1,25 +1,16 @@
-"""Reading CSV, TSV and Excel: finding the header, and keeping each cell as it was typed."""
+"""Reading CSV and TSV, and finding any table's header."""
 
 import csv
-import datetime
 import itertools
-import re
-import warnings
-import zipfile
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
-from medner_jax.errors import MednerError
 from medner_jax.formats.decoding import MAX_RECORD_LENGTH, lines
 from medner_jax.formats.items import find_text_columns, missing_text
 from medner_jax.formats.reading import BadRecord, Reading
 
-MAX_WORKBOOK_BYTES = 8 * 2**30
-MAX_SHARED_STRINGS_BYTES = 2**30
-
-_ROWS_ABOVE_HEADER = 30
-_ESCAPE = re.compile("_x([0-9A-Fa-f]{4})_")  # How a workbook spells a control character.
+ROWS_ABOVE_HEADER = 30
+_QUOTE_IT = "Put the whole cell in quote marks, and double those inside it."
 _NAME_IT = "Name the text's column with --text-column. If the file has no header row, add one."
 
 
@@ -31,11 +22,11 @@ class Row(NamedTuple):
 def csv_rows(file: TextIO, reading: Reading, *, usual_delimiter: str) -> Iterator[tuple[str, Row]]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_LENGTH))
     remaining = (line for _, line in lines(file, reading))
-    top = list(itertools.islice(remaining, _ROWS_ABOVE_HEADER))
+    top = list(itertools.islice(remaining, ROWS_ABOVE_HEADER))
 
     def fitness(delimiter: str) -> tuple[bool, int]:
         rows = [next(csv.reader([line[:10_000]], delimiter=delimiter), []) for line in top]
-        header = _header_index(rows, reading)
+        header = header_index(rows, reading)
         return (False, max(map(len, rows[:3]), default=0)) if header is None else (True, len(rows[header]))
 
     delimiter = max(dict.fromkeys(usual_delimiter + ",\t;|"), key=fitness)
@@ -45,99 +36,46 @@ def csv_rows(file: TextIO, reading: Reading, *, usual_delimiter: str) -> Iterato
         while True:
             place = f"line {reader.line_num + 1}"
             try:
-                yield place, next(reader)
-            except StopIteration:
-                return
+                cells = next(reader, None)
             except csv.Error as error:
                 raise reading.error(
-                    f"A cell's quote marks are unclosed or misplaced ({error}). Put the whole cell in quote marks, "
-                    "and double those inside it.",
-                    place,
+                    f"A cell's quote marks are unclosed or misplaced ({error}). {_QUOTE_IT}", place
                 ) from None
+            if cells is None:
+                return
+            if delimiter == "\t" and _is_several_rows(cells):
+                raise reading.error(
+                    f"Quote marks join this row to the next, which looks like a row of its own. {_QUOTE_IT}", place
+                )
+            yield place, cells
 
-    yield from _under_header(numbered(), reading)
-
-
-def excel_rows(path: Path, reading: Reading) -> Iterator[tuple[str, Row]]:
-    """Every visible sheet that has the text column, or the one that `--sheet` names."""
-    import openpyxl
-
-    with path.open("rb") as file:
-        try:
-            _check_size(zipfile.ZipFile(file), reading)
-            with warnings.catch_warnings(action="ignore"):  # About styles and extensions that are not needed.
-                book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-            sheets = _chosen_sheets(book, reading)
-            usable = [sheet for sheet in sheets if _header_index(_top(sheet), reading) is not None] or sheets[:1]
-            reading.note("sheets without the text column, not read", len(sheets) - len(usable))
-            for sheet in usable:
-                for place, row in _under_header(_sheet_rows(sheet), reading):
-                    named = len(usable) > 1 and "document" not in row.cells
-                    yield place, row._replace(cells={"sheet": sheet.title} | row.cells) if named else row
-        except (MednerError, MemoryError):
-            raise
-        except Exception:  # openpyxl lets through whatever its zip and XML readers raise.
-            raise reading.error("This is not an .xlsx workbook, or it is damaged or has a password.") from None
+    yield from under_header(numbered(), reading)
 
 
-def _check_size(archive: zipfile.ZipFile, reading: Reading) -> None:
-    entries = archive.infolist()
-    held_in_memory = sum(entry.file_size for entry in entries if "/worksheets/" not in entry.filename)
-    if held_in_memory > MAX_SHARED_STRINGS_BYTES or sum(entry.file_size for entry in entries) > MAX_WORKBOOK_BYTES:
-        raise reading.error(
-            "The workbook unpacks to more than the limit of 1 GiB of text or 8 GiB in all. Save it as CSV."
-        )
+def _is_several_rows(cells: Sequence[str]) -> bool:
+    """Tab-separated text is often written without quoting, and a patient may open a quote and not close it."""
+    first, *others = (line.count("\t") for line in "\t".join(cells).split("\n"))
+    return any("\t" in cell for cell in cells) and bool(others) and all(tabs == first for tabs in others)
 
 
-def _chosen_sheets(book: Any, reading: Reading) -> list[Any]:
-    wanted = reading.options.sheet
-    sheets = [s for s in book.worksheets if (s.sheet_state == "visible" if wanted is None else s.title == wanted)]
-    if not sheets:
-        raise reading.error(f"There is no sheet {wanted}. Its sheets are {', '.join(book.sheetnames)}.")
-    return sheets
-
-
-def _top(sheet: Any) -> list[Sequence[Any]]:
-    return [cells for _, cells in itertools.islice(_sheet_rows(sheet), _ROWS_ABOVE_HEADER)]
-
-
-def _sheet_rows(sheet: Any) -> Iterator[tuple[str, Sequence[Any]]]:
-    sheet.reset_dimensions()  # Some programs state them wrongly, and rows would be lost.
-    filled_to = 0
-    for number, cells in enumerate(sheet.iter_rows(), start=1):
-        values = [_as_typed(cell) for cell in cells]
-        # Empty rows count only between others: formatting alone can make a million of them at the end.
-        if any(value != "" for value in values):
-            yield from ((f"sheet {sheet.title}, row {blank}", []) for blank in range(filled_to + 1, number))
-            yield f"sheet {sheet.title}, row {number}", values
-            filled_to = number
-
-
-def _as_typed(cell: Any) -> Any:
-    value = cell.value
-    if isinstance(value, str):
-        return _ESCAPE.sub(lambda match: chr(int(match[1], 16)), value)
-    if isinstance(value, datetime.datetime):
-        return value.isoformat(" ").removesuffix(" 00:00:00")
-    if type(value) is int and re.fullmatch("00+", cell.number_format or ""):
-        return str(value).zfill(len(cell.number_format))
-    return value if isinstance(value, int | float) else "" if value is None else str(value)
-
-
-def _header_index(rows: Sequence[Sequence[Any]], reading: Reading) -> int | None:
-    named = (find_text_columns(map(str, cells), reading.options.text_columns) for cells in rows)
-    candidates = [index for index, columns in enumerate(named) if columns]
+def header_index(rows: Sequence[Sequence[Any]], reading: Reading) -> int | None:
+    wanted = reading.options.text_columns
+    filled = [sum(cell != "" for cell in cells) for cells in rows]
+    candidates = [index for index, cells in enumerate(rows) if find_text_columns(map(str, cells), wanted)]
+    if not wanted:
+        # Below rows that are as full, 文本 is a value in the table, not the name of a column.
+        candidates = [index for index in candidates if max(filled[:index], default=0) < max(filled[index], 2)]
     # A title can be a column's name too, but it stands alone in its row.
-    return min(candidates, key=lambda index: sum(cell != "" for cell in rows[index]) == 1, default=None)
+    return min(candidates, key=lambda index: filled[index] == 1, default=None)
 
 
-def _under_header(rows: Iterable[tuple[str, Sequence[Any]]], reading: Reading) -> Iterator[tuple[str, Row]]:
+def under_header(rows: Iterable[tuple[str, Sequence[Any]]], reading: Reading) -> Iterator[tuple[str, Row]]:
     rows = iter(rows)
-    top = list(itertools.islice(rows, _ROWS_ABOVE_HEADER))
+    top = list(itertools.islice(rows, ROWS_ABOVE_HEADER))
     filled = [cells for _, cells in top if any(str(cell).strip() for cell in cells)]
     if not filled:
         return
-    index = _header_index([cells for _, cells in top], reading)
+    index = header_index([cells for _, cells in top], reading)
     if index is None:
         likeliest = max(filled[:3], key=lambda cells: sum(cell != "" for cell in cells))
         raise reading.error(f"{missing_text(map(str, likeliest), reading.options.text_columns)} {_NAME_IT}")

@@ -14,7 +14,7 @@ from medner_jax.encoding.windows import join_windows, split_windows
 from medner_jax.errors import MednerError
 from medner_jax.inference.predictor import Predictor
 from medner_jax.nn.tagger import Params
-from medner_jax.runtime import product_dtype, use_compilation_cache
+from medner_jax.runtime import explaining_memory, product_dtype, use_compilation_cache
 from medner_jax.weights.model import Model
 
 _ROWS = {"cpu": 8}
@@ -81,7 +81,8 @@ class Recognizer:
             for tokens, own in zip(texts, windows, strict=True)
             for window in own
         ]
-        found = iter(self.predictor(pieces))
+        with explaining_memory("Lower --batch-size."):
+            found = iter(self.predictor(pieces))
         return [
             dataclasses.replace(
                 document,

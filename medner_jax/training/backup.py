@@ -4,6 +4,7 @@ Two archives are rewritten in turn. Nothing is deleted, which would fill Drive's
 leaves one half uploaded, the other is whole.
 """
 
+import contextlib
 import zipfile
 import zlib
 from pathlib import Path
@@ -11,6 +12,8 @@ from pathlib import Path
 from medner_jax.errors import MednerError
 from medner_jax.files import remove
 from medner_jax.progress import say
+
+FINISHED = 10**15
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, KeyError, FileNotFoundError)
 _SMALL_FILES = (".gitignore", "config.json", "metrics.jsonl", "curves.png", "results.json")
@@ -24,17 +27,22 @@ class Backup:
         if folder.resolve().is_relative_to(run.resolve()):
             raise MednerError(f"--backup {folder} is inside the run folder. Give a folder on other storage.")
 
+    @property
+    def step(self) -> int:
+        """How far the newest copy had come: 0 if there is none, and FINISHED if it holds the model."""
+        return max(map(_step, self._newest_first()), default=0)
+
     def record(self) -> bytes | None:
         """The `config.json` of the run that is kept here."""
         for path in self._newest_first():
-            with zipfile.ZipFile(path) as archive:
+            with contextlib.suppress(*_DAMAGE), zipfile.ZipFile(path) as archive:
                 return archive.read("config.json")
         return None
 
-    def restore(self) -> None:
-        """Unpacks the newest whole copy into the run folder."""
+    def restore(self, *, after: int) -> None:
+        """Unpacks the newest whole copy into the run folder, if it is further on than step `after`."""
         scratch = self._run / ".restoring.tmp"
-        for path in self._newest_first():
+        for path in (path for path in self._newest_first() if _step(path) > after):
             try:
                 with zipfile.ZipFile(path) as archive:
                     archive.extractall(scratch)
@@ -50,25 +58,24 @@ class Backup:
             finally:
                 remove(scratch)
 
-    def save(self, weights: Path) -> None:
+    def save(self, weights: Path, step: int) -> None:
         """Copies the run's small files and one folder of weights: a checkpoint, or the finished model."""
         whole = self._newest_first()
         target = next(path for path in self._archives if path not in whole[:1])
-        serial = 1 + (_serial(whole[0]) if whole else 0)
         self._folder.mkdir(parents=True, exist_ok=True)
         with zipfile.ZipFile(target, "w") as archive:
             for path in (*(self._run / name for name in _SMALL_FILES), *weights.rglob("*")):
                 if path.is_file():
                     archive.write(path, path.relative_to(self._run))
-            archive.comment = str(serial).encode()  # Last, so that an interrupted copy has none.
+            archive.comment = str(step).encode()  # Last, so that an interrupted copy has none.
         self._damaged.discard(target)
 
     def _newest_first(self) -> list[Path]:
-        usable = (path for path in self._archives if _serial(path) and path not in self._damaged)
-        return sorted(usable, key=_serial, reverse=True)
+        usable = (path for path in self._archives if _step(path) and path not in self._damaged)
+        return sorted(usable, key=_step, reverse=True)
 
 
-def _serial(path: Path) -> int:
+def _step(path: Path) -> int:
     """0 for an archive that is absent or unfinished."""
     try:
         with zipfile.ZipFile(path) as archive:

@@ -13,9 +13,13 @@ from medner_jax.errors import MednerError
 from medner_jax.files import remove
 from medner_jax.progress import say
 from medner_jax.weights.export import checksum
-from medner_jax.weights.orbax_io import brief, quiet_orbax, this_process_alone
+from medner_jax.weights.orbax_io import array_handler, brief, quiet_orbax, this_process_alone
 
 _KEPT = 2  # The older one is there in case the newer is damaged.
+
+
+def saved_steps(folder: Path) -> list[int]:
+    return [int(entry.name) for entry in folder.glob("*") if entry.name.isdecimal()]
 
 
 class Checkpoints:
@@ -26,23 +30,16 @@ class Checkpoints:
         self._manager: ocp.CheckpointManager | None = None
 
     def restore(self, shapes: Any) -> tuple[Any, dict[str, Any]] | None:
-        """The newest checkpoint that is whole, as a tree like `shapes` and its notes. Damaged ones are set aside."""
-        for step in sorted(self._steps(), reverse=True):
+        """The newest checkpoint that is whole, as a tree like `shapes` and its notes. None if there are none."""
+        damaged = []
+        for step in sorted(saved_steps(self._folder), reverse=True):
             try:
-                with quiet_orbax():
-                    wanted = ocp.args.Composite(arrays=ocp.args.StandardRestore(), notes=ocp.args.JsonRestore())
-                    found = self._open().restore(step, args=wanted)
-                arrays, notes = found["arrays"]["leaves"], dict(found["notes"])
-                if checksum(arrays) != notes.pop("checksum"):
-                    raise ValueError("its contents have changed")
+                arrays, notes = self._read(step)
             except (MemoryError, PermissionError):
                 raise
             except Exception as error:  # Orbax raises plain Exception for some kinds of damage.
-                say(f"The checkpoint of step {step} is damaged ({brief(error)}), so it is set aside.")
-                # Orbax would otherwise refuse to save any step before this one.
-                self.close()
-                remove(self._folder / "damaged")
-                (self._folder / str(step)).rename(self._folder / "damaged")
+                say(f"The checkpoint of step {step} is damaged ({brief(error)}).")
+                damaged.append(step)
                 continue
             expected, structure = jax.tree.flatten(shapes)
             if list(map(np.shape, arrays)) != list(map(np.shape, expected)):
@@ -50,15 +47,39 @@ class Checkpoints:
                     f"The checkpoints in {self._folder} do not fit this model: has the encoder's folder changed? "
                     "Put it back as it was, or choose another --out."
                 )
+            self._set_aside(damaged)
             return jax.tree.unflatten(structure, arrays), notes
+        if damaged:
+            raise MednerError(
+                f"No checkpoint in {self._folder} can be read. If the storage was failing, run the command again. "
+                "Otherwise empty that folder, and training will start from its backup or from the beginning."
+            )
         return None
+
+    def _read(self, step: int) -> tuple[list[np.ndarray], dict[str, Any]]:
+        wanted = ocp.args.Composite(arrays=ocp.args.PyTreeRestore(), notes=ocp.args.JsonRestore())
+        with quiet_orbax():
+            found = self._open().restore(step, args=wanted)
+        arrays, notes = found["arrays"]["leaves"], dict(found["notes"])
+        if checksum(arrays) != notes.pop("checksum"):
+            raise ValueError("its contents have changed")
+        return arrays, notes
+
+    def _set_aside(self, steps: list[int]) -> None:
+        """Orbax would otherwise refuse to save any step before these."""
+        self.close()
+        if steps:
+            remove(self._folder / "damaged")
+            (self._folder / "damaged").mkdir()
+        for step in steps:
+            (self._folder / str(step)).rename(self._folder / "damaged" / str(step))
 
     def save(self, step: int, tree: Any, notes: dict[str, Any]) -> None:
         """Returns once the arrays have been copied, so the caller may donate them."""
         self.wait()
         arrays = [np.asarray(leaf) for leaf in jax.tree.leaves(tree)]
         contents = ocp.args.Composite(
-            arrays=ocp.args.StandardSave({"leaves": arrays}),
+            arrays=ocp.args.PyTreeSave({"leaves": arrays}),
             notes=ocp.args.JsonSave({**notes, "checksum": checksum(arrays)}),
         )
         with self._reporting():
@@ -76,9 +97,6 @@ class Checkpoints:
             self._manager.close()
             self._manager = None
 
-    def _steps(self) -> list[int]:
-        return [int(entry.name) for entry in self._folder.iterdir() if entry.name.isdecimal()]
-
     def _remove_unfinished(self) -> None:
         for entry in self._folder.glob("*.orbax-checkpoint-tmp*"):
             remove(entry)
@@ -91,7 +109,9 @@ class Checkpoints:
                 create=False,
                 multiprocessing_options=this_process_alone(),
             )
-            self._manager = ocp.CheckpointManager(self._folder, options=options)
+            notes = ocp.JsonCheckpointHandler(multiprocessing_options=this_process_alone())
+            handlers = {"arrays": array_handler(), "notes": notes}
+            self._manager = ocp.CheckpointManager(self._folder, options=options, item_handlers=handlers)
         return self._manager
 
     @contextmanager
@@ -103,7 +123,8 @@ class Checkpoints:
         except Exception as error:
             self._manager = None
             self._remove_unfinished()
-            kept = f"the checkpoint of step {max(self._steps())}" if self._steps() else "the start"
+            steps = saved_steps(self._folder)
+            kept = f"the checkpoint of step {max(steps)}" if steps else "the start"
             raise MednerError(
                 f"Could not write a checkpoint in {self._folder} ({brief(error)}). "
                 f"Make room there, and the same command will go on from {kept}."

@@ -10,7 +10,8 @@ from medner_jax.config import Config
 from medner_jax.errors import MednerError
 from medner_jax.files import read_json, remove, write_json
 from medner_jax.hub import MANIFEST
-from medner_jax.training.backup import Backup
+from medner_jax.training.backup import FINISHED, Backup
+from medner_jax.training.checkpoints import saved_steps
 from medner_jax.weights.export import require_known_format
 
 FORMAT_VERSION = 1
@@ -62,17 +63,20 @@ class RunFolder:
             remove(leftover)
         if self._backup and (copied := self._backup.record()):
             _require_same_run(json.loads(copied), config, fingerprints, Path(str(config.backup)), "--backup")
-            if not self._has_progress():
-                self._backup.restore()
+            self._require_same_or_unused(config, fingerprints)
+            self._backup.restore(after=FINISHED if self.is_trained else max(saved_steps(self.checkpoints), default=0))
+        return self._require_same_or_unused(config, fingerprints)
+
+    def _require_same_or_unused(self, config: Config, fingerprints: dict[str, str]) -> str | None:
         if not (self._record.exists() and self._has_progress()):
             return None
         record = read_json(self._record)
         _require_same_run(record, config, fingerprints, self.path, "--out")
         return record["encoder"]
 
-    def back_up(self, weights: Path) -> None:
+    def back_up(self, step: int) -> None:
         if self._backup:
-            self._backup.save(weights)
+            self._backup.save(self.checkpoints / str(step), step)
 
     def begin(self, config: Config, fingerprints: dict[str, str], encoder: str) -> None:
         (self.path / ".gitignore").write_text("*\n", encoding="utf-8")
@@ -86,8 +90,16 @@ class RunFolder:
         if self.path.is_dir() and {entry.name for entry in self.path.iterdir()} <= {".lock"} and self._made:
             remove(self.path)
 
-    def drop_checkpoints(self) -> None:
-        """They are several times the model's size, and a finished run has no use for them."""
+    def finish(self, results: dict[str, Any], fingerprints: dict[str, str]) -> None:
+        """Each part is done only if it is lacking, so a command that was killed here can complete it."""
+        record = read_json(self._record)
+        if record["data_sha256"] != fingerprints:  # A test set has been added.
+            write_json(self._record, record | {"data_sha256": fingerprints})
+        if is_new := not self.results.exists() or read_json(self.results) != results:
+            write_json(self.results, results)
+        if self._backup and (is_new or self._backup.step < FINISHED):
+            self._backup.save(self.model, FINISHED)
+        # They are several times the model's size, and a finished run has no use for them.
         for entry in self.checkpoints.glob("*"):
             remove(entry)
 

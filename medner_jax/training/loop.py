@@ -5,8 +5,8 @@ import dataclasses
 import math
 import signal
 import time
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -73,6 +73,7 @@ class Loop:
         # gain nothing, and would hold each queued step's working memory.
         self._steps_ahead = 0 if devices[0].platform == "cpu" else 2
         self._stopping = False
+        self._failure: Exception | None = None
         self.progress = Progress()
 
     def run(self, initial_params: Callable[[], Params], shapes: Params) -> Params:
@@ -109,14 +110,14 @@ class Loop:
             return notes
 
         if notes := hosts.from_leader(restore):
-            state, self._best = hosts.arrays_from_leader(stored, stored_shapes)
+            state, best = hosts.arrays_from_leader(stored, stored_shapes)
             self.progress = Progress(**notes | {"resumed_from_step": notes["step"]})
             say(f"Resuming from step {self.progress.step}.")
         else:
-            self._best = initial_params()
-            state = fresh(self._best)
-        # Copied, since donation must not reach the arrays that `_best` holds.
-        self._state = replicated(jax.tree.map(np.array, state), self._local_devices)
+            best = initial_params()
+            state = fresh(best)
+        self._best = jax.tree.map(np.array, best)  # A copy, which donation cannot reach.
+        self._state = replicated(state, self._local_devices)
 
     def _train(self, signals: list[int]) -> None:
         batches, train, progress = self._task.batches, self._config.train, self.progress
@@ -127,26 +128,30 @@ class Loop:
         compiled = False
         while progress.step < batches.steps and not 0 < train.patience <= progress.scorings_since_best:
             batch, characters = batches(progress.step)
-            self._state, measures = self._step(self._state, batch._replace(stopping=batch.stopping | bool(signals)))
+            self._state, measures = self._step(
+                self._state, batch._replace(stopping=batch.stopping | bool(signals or self._failure))
+            )
             if not compiled:
                 compiled, self._logged_at = True, time.monotonic()
                 self._bar.unpause()
             progress.step += 1
             self._unread.append((progress.step, characters, measures))
-            # With one host there is nobody to agree with, so a signal counts at once.
-            self._stopping |= bool(signals) and jax.process_count() == 1
+            # With one host there is nobody to agree with, so a request counts at once.
+            self._stopping |= bool(signals or self._failure) and jax.process_count() == 1
             self._read_measures(leaving=self._steps_ahead)
             if progress.step % scoring_steps == 0 or progress.step == batches.steps:
                 self._read_measures()
                 self._score()
             if self._stopping:
-                hosts.from_leader(lambda: self._save(wait=True))
+                hosts.from_leader(self._save_to_stop)
                 raise Stopped(progress.step, signals[0] if signals else signal.SIGTERM)
-            if hosts.is_leader():
-                self._checkpoints.wait(only_if_done=True)
-                if time.monotonic() - saved_at >= train.checkpoint_seconds and progress.step < batches.steps:
-                    self._save(wait=False)
-                    saved_at = time.monotonic()
+            if hosts.is_leader() and not self._failure:
+                with self._deferring_failure():
+                    self._checkpoints.wait(only_if_done=True)
+                    if time.monotonic() - saved_at >= train.checkpoint_seconds and progress.step < batches.steps:
+                        self._save(wait=False)
+                        saved_at = time.monotonic()
+        hosts.from_leader(self._raise_failure)
         progress.seconds = time.monotonic() - self._began
         if progress.step < batches.steps:
             say(f"Stopping early: dev has not improved in {train.patience} scorings.")
@@ -177,7 +182,10 @@ class Loop:
 
     def _log(self, step: int, values: dict[str, float]) -> None:
         if self._metrics:
-            self._metrics.log({"step": step, "epoch": round(step / self._task.batches.steps_per_epoch, 4), **values})
+            with self._deferring_failure():
+                self._metrics.log(
+                    {"step": step, "epoch": round(step / self._task.batches.steps_per_epoch, 4), **values}
+                )
 
     def _score(self) -> None:
         progress, began = self.progress, time.monotonic()
@@ -189,13 +197,30 @@ class Loop:
         )
         if is_best := score >= progress.best_score:
             progress.best_score, progress.best_step = score, progress.step
-            self._best = jax.tree.map(np.array, self._state.params)
+            jax.tree.map(np.copyto, self._best, self._state.params)
         self._log(progress.step, {f"dev_{name}": value for name, value in scores.items()})
         epoch = progress.step // self._task.batches.steps_per_epoch
         say(f"Epoch {epoch}: dev {name.upper()} {100 * score:.1f}{' (best)' if is_best else ''}")
         if self._metrics:
-            self._metrics.draw(self._task.title)
+            with self._deferring_failure():
+                self._metrics.draw(self._task.title)
         self._logged_at += time.monotonic() - began
+
+    @contextmanager
+    def _deferring_failure(self) -> Iterator[None]:
+        """Only the first host writes. If it raised at once, the others would wait for it in the next step."""
+        try:
+            yield
+        except (MednerError, OSError) as error:
+            self._failure = self._failure or error
+
+    def _raise_failure(self) -> None:
+        if self._failure:
+            raise self._failure
+
+    def _save_to_stop(self) -> None:
+        self._raise_failure()
+        self._save(wait=True)
 
     def _save(self, *, wait: bool) -> None:
         # Looked at but left unread: other hosts read them later, and all must see a stop request at one step.
@@ -205,7 +230,7 @@ class Loop:
         self._checkpoints.save(self.progress.step, (self._state, self._best), dataclasses.asdict(self.progress))
         if wait or self._config.backup:
             self._checkpoints.wait()
-            self._folder.back_up(self._folder.checkpoints / str(self.progress.step))
+            self._folder.back_up(self.progress.step)
 
 
 def _require_finite(step: int, loss: float, gradient_norm: float) -> None:

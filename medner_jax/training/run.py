@@ -13,7 +13,7 @@ from medner_jax.config import Config
 from medner_jax.corpora import Corpus, Split
 from medner_jax.errors import MednerError
 from medner_jax.evaluation.scores import count_by_type, pooled, summarise
-from medner_jax.files import read_json, write_json
+from medner_jax.files import read_json
 from medner_jax.formats.native import native_record
 from medner_jax.inference import Recognizer
 from medner_jax.nn.tagger import Params
@@ -48,15 +48,16 @@ def run(config: Config, corpus: Corpus) -> dict[str, Any]:
         resumed_encoder = hosts.from_leader(lambda: folder.claim(config, fingerprints))
         if hosts.from_leader(lambda: folder.is_trained):
             say(f"{folder.path} has finished training.")
-            results = hosts.from_leader(lambda: _finish(config, corpus, folder, devices))
+            results = hosts.from_leader(lambda: _stored_results(config, corpus, folder, devices))
         else:
             start = Start(config, corpus, resumed_encoder)
             hosts.from_leader(lambda: folder.begin(config, fingerprints, start.encoder))
             with explaining_memory(_LESS_MEMORY):
                 results = _train(start, corpus, folder, devices)
+        hosts.from_leader(lambda: folder.finish(results, fingerprints))
     finally:
         folder.release()
-    return results | {"run": str(folder.path)}
+    return {name: value for name, value in results.items() if config.test or name != "test"} | {"run": str(folder.path)}
 
 
 def tagging_loss(model: Model, dtype: Any) -> Loss:
@@ -98,11 +99,10 @@ def _train(start: Start, corpus: Corpus, folder: RunFolder, devices: Sequence[An
     recognizer.use(best)
     results = about | {name: _score(recognizer, split, shared=True) for name, split in _scored(config, corpus).items()}
     results["example"] = native_record(recognizer(_EXAMPLE))
-    hosts.from_leader(lambda: _record(results, folder))
     return results
 
 
-def _finish(config: Config, corpus: Corpus, folder: RunFolder, devices: Sequence[Any]) -> dict[str, Any]:
+def _stored_results(config: Config, corpus: Corpus, folder: RunFolder, devices: Sequence[Any]) -> dict[str, Any]:
     """The results of a trained run, with any score that it still lacks, as after --no-test."""
     results = read_json(folder.results) if folder.results.exists() else {}
     if lacking := {name: split for name, split in _scored(config, corpus).items() if name not in results}:
@@ -111,14 +111,7 @@ def _finish(config: Config, corpus: Corpus, folder: RunFolder, devices: Sequence
         recognizer = Recognizer(model, precision=config.precision, devices=local)
         results = model.about | results | {name: _score(recognizer, split) for name, split in lacking.items()}
         results["example"] = native_record(recognizer(_EXAMPLE))
-        _record(results, folder)
-    return {name: value for name, value in results.items() if config.test or name != "test"}
-
-
-def _record(results: dict[str, Any], folder: RunFolder) -> None:
-    write_json(folder.results, results)
-    folder.back_up(folder.model)
-    folder.drop_checkpoints()
+    return results
 
 
 def _scored(config: Config, corpus: Corpus) -> dict[str, Split]:

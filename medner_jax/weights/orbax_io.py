@@ -18,10 +18,13 @@ def this_process_alone() -> ocp.options.MultiprocessingOptions:
     )
 
 
+def array_handler() -> ocp.PyTreeCheckpointHandler:
+    """Uncompressed: weights barely shrink, and compressing doubles the memory that a save takes."""
+    return ocp.PyTreeCheckpointHandler(use_compression=False, multiprocessing_options=this_process_alone())
+
+
 def checkpointer() -> ocp.Checkpointer:
-    options = this_process_alone()
-    handler = ocp.StandardCheckpointHandler(multiprocessing_options=options)
-    return ocp.Checkpointer(handler, multiprocessing_options=options)
+    return ocp.Checkpointer(array_handler(), multiprocessing_options=this_process_alone())
 
 
 @contextmanager

@@ -282,3 +282,29 @@ def test_chineseblues_shifted_mentions_are_refused_and_the_rest_agree_with_its_t
     assert len(documents) + int(re.search(r"(\d+) record", str(refusal.value))[1]) == 1673
     flat = dict(plain(medner_jax.read(SHARED / "data/cmedqaner/train.txt")))
     assert sum(set(flat[d.text]) <= set(spans(d)) for d in documents) >= 1580
+
+
+@pytest.mark.parametrize("key", ["entity", "mention", "word"])
+def test_a_mention_under_any_usual_key_settles_the_offsets(tmp_path, key):
+    record = {"text": "头痛三天", "entities": [{"start": 0, "end": 1, "label": "sym", key: "头痛"}]}
+    assert spans(read_records(tmp_path, record)[0]) == [(0, 2, "sym")]
+
+
+def test_nothing_passes_for_a_text_without_entities(tmp_path):
+    assert read_records(tmp_path, {"id": 2, "text": "咳嗽", "annotation_id": "", "annotator": ""}) == []
+    with pytest.raises(MednerError, match="`label` holds spans"):
+        read_records(tmp_path, {"text": "头痛", "entities": [], "label": [[0, 2, "sym"]]})
+
+
+@pytest.mark.parametrize("places", ["0 2", "1 3"])
+def test_brat_with_a_byte_order_mark_counted_or_not(tmp_path, places):
+    (tmp_path / "a.txt").write_text("头痛三天", encoding="utf-8-sig")
+    (tmp_path / "a.ann").write_text(f"T1\tsym {places}\t头痛\n", encoding="utf-8")
+    assert plain(medner_jax.read(tmp_path / "a.txt")) == [("头痛三天", [(0, 2, "sym")])]
+
+
+def test_a_table_of_entities_with_its_own_headings(tmp_path):
+    (tmp_path / "a.csv").write_text(
+        "Text,Start,End,Label,Entity\n头痛发烧,0,1,sym,头痛\n头痛发烧,2,3,sym,发烧\n", encoding="utf-8"
+    )
+    assert plain(medner_jax.read(tmp_path / "a.csv")) == [("头痛发烧", [(0, 2, "sym"), (2, 4, "sym")])]

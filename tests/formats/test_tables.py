@@ -1,6 +1,7 @@
 """Raw texts in spreadsheets, as people save them."""
 
 import datetime
+import json
 
 import openpyxl
 import pyarrow.parquet
@@ -55,7 +56,9 @@ def test_no_column_is_lost_to_a_clash_of_names(tmp_path):
     ("content", "message"),
     [
         ("id,ask\n1,a\n", r"found: id, ask\).*--text-column"),
-        ("1,我头痛三天了该怎么办\n", r"found: 1\).*no header"),
+        ("张三,13800138000,艾滋病\n", r"\(found: 3 other columns\).*no header"),
+        ("问题,类型\n头痛,语音\n发烧,文本\n", "No column is called text"),
+        ('id\ttext\n1\t"头痛\n2\t咳嗽\n3\t他说"\n', "line 2: Quote marks join"),
         ('id,text\n1,"a\n2,b\n', "line 2: .*quote marks"),
         ("id,text\n1,a\n2,b,c\n", "line 3: The row has 3 cells"),
     ],
@@ -74,7 +77,7 @@ def test_excel_cells_stay_as_they_are_shown(tmp_path):
         ["id", "text", "day"],
         [7, "头痛_x000D_\n", datetime.date(2026, 3, 1)],
         [],
-        ["008", 120, None],
+        ["008", 120, "=_="],
     ):
         book.active.append(row)
     book.active["A4"].number_format = "000"
@@ -85,7 +88,7 @@ def test_excel_cells_stay_as_they_are_shown(tmp_path):
     assert texts(tmp_path / "data.xlsx") == [
         ("头痛\r\n", {"id": "007", "day": "2026-03-01"}),
         blank,
-        ("120", {"id": "008", "day": ""}),
+        ("120", {"id": "008", "day": "=_="}),
     ]
 
 
@@ -129,3 +132,24 @@ def test_short_and_odd_texts_are_decoded(tmp_path, encoding):
     ]:
         (tmp_path / "data.txt").write_bytes(text.encode(encoding))
         assert texts(tmp_path / "data.txt") == [(text, {})]
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [{"words": ["咳嗽"], "tags": ["儿科"]}, {"tokens": [], "tags": []}, {"data": {"source": "app"}}, {"label": "内科"}],
+)
+@pytest.mark.parametrize(("key", "options"), [("text", {}), ("content", {}), ("ask", {"text_columns": "ask"})])
+def test_other_fields_never_pass_for_the_text(tmp_path, extra, key, options):
+    (tmp_path / "data.jsonl").write_text(json.dumps({key: "孩子咳嗽", **extra}))
+    assert texts(tmp_path / "data.jsonl", **options) == [("孩子咳嗽", extra)]
+
+
+def test_spans_in_the_input_are_kept_apart_from_predictions(tmp_path):
+    (tmp_path / "data.jsonl").write_text(json.dumps({"text": "咳嗽", "label": [[0, 2, "sym"]]}))
+    assert texts(tmp_path / "data.jsonl") == [("咳嗽", {"input_label": [[0, 2, "sym"]]})]
+
+
+def test_lines_that_end_in_a_letter_are_not_tags(tmp_path):
+    (tmp_path / "notes").write_text("我缺维生素 B\n血型 O\n", encoding="utf-8")
+    (tmp_path / "source.tsv").write_text("text\tsex\n头痛\tM\n", encoding="utf-8")
+    assert [text for text, _ in texts(tmp_path)] == ["我缺维生素 B", "血型 O", "头痛"]

@@ -77,8 +77,8 @@ def test_what_a_format_cannot_hold_is_counted(tmp_path, capsys):
 
 
 def test_a_models_entities_reach_label_studio_as_predictions(tmp_path):
-    assert round_trip([FULL], tmp_path, "a.json", "label-studio") == []
-    (task,) = json.loads((tmp_path / "a.json").read_bytes())
+    assert round_trip([FULL, Document("好的")], tmp_path, "a.json", "label-studio") == []
+    task, _ = json.loads((tmp_path / "a.json").read_bytes())
     assert task["predictions"][0]["result"][0]["value"] == {"start": 2, "end": 4, "text": "头痛", "labels": ["sym"]}
 
 
@@ -162,6 +162,10 @@ def test_an_output_never_replaces_an_input_or_appears_half_written(tmp_path, med
         medner_jax.write(failing(), out, overwrite=True)
     assert medner_jax.read(out) == [FULL]
     assert len(list(tmp_path.iterdir())) == 3
+
+
+def test_a_missing_number_is_valid_json(tmp_path):
+    assert round_trip([Document("好", fields={"age": float("nan")})], tmp_path, "a.jsonl")[0].fields == {"age": None}
 
 
 def test_converted_raw_texts_do_not_pass_for_annotated_ones(tmp_path, medner):

@@ -106,8 +106,8 @@ def test_spans_their_probabilities_and_the_loss(name):
                 probability = softmax(scores)[[(start, end, label) in each for each in held]].sum()
                 expected[row, first + start, first + end, label] = probability
                 lengths.add(end - start)
-            gold[row, first:after] = paths[seed]
-            expected_loss += logsumexp(scores) - scores[seed]
+            gold[row, first:after] = paths[seed % 3]
+            expected_loss += logsumexp(scores) - scores[seed % 3]
         assert found == pytest.approx(expected, abs=1e-5)
         assert loss(transitions._asdict(), emissions, gold) == pytest.approx(expected_loss, rel=1e-5)
     assert {1, 4} <= lengths

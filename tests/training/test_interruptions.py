@@ -12,6 +12,7 @@ import jax
 import numpy as np
 import pytest
 
+from medner_jax import MednerError
 from medner_jax.training.checkpoints import Checkpoints
 from medner_jax.training.hosts import cluster_arguments
 from medner_jax.weights.export import read_export
@@ -20,6 +21,8 @@ from support import FIXTURES, finish, json_lines, start
 
 KILLS = int(os.environ.get("MEDNER_TEST_KILLS", 3))
 OFTEN = ("--train.checkpoint-seconds", 0)
+# No file may pass 50 kB, which a checkpoint's do.
+FULL_DISK = ("-c", "import resource as r; r.setrlimit(r.RLIMIT_FSIZE, (50_000,) * 2); import medner_jax.__main__")
 TWO_DEVICES = {"JAX_NUM_CPU_DEVICES": "2"}
 
 
@@ -96,9 +99,7 @@ def test_a_full_disk_and_a_cut_checkpoint_cost_only_time(run, unfinished, train_
     older, newer = saved_steps(unfinished)
     assert "has not finished" in medner("predict", unfinished, "--text", "头痛", fails=True)
 
-    # No file may pass 50 kB, which a checkpoint's do.
-    limited = "import resource as r; r.setrlimit(r.RLIMIT_FSIZE, (50_000,) * 2); import medner_jax.__main__"
-    _, log = finish(start(*train_command, "--out", unfinished, *OFTEN, launcher=("-c", limited)), status=1)
+    _, log = finish(start(*train_command, "--out", unfinished, *OFTEN, launcher=FULL_DISK), status=1)
     assert "Could not write a checkpoint" in log
     assert f"go on from the checkpoint of step {newer}" in log
     assert sorted(path.name for path in (unfinished / "checkpoints").iterdir()) == sorted(map(str, (older, newer)))
@@ -166,7 +167,16 @@ def test_a_checkpoint_holds_the_values_at_the_time_of_saving(tmp_path):
     assert (tree["a"][-1], notes) == (1_999_999, {"step": 5})
 
 
-def two_hosts(command, folder):
+def test_checkpoints_that_cannot_be_read_are_left_where_they_are(unfinished):
+    before = saved_steps(unfinished)
+    for path in (unfinished / "checkpoints").glob("*/notes/metadata"):
+        path.write_text("{")
+    with pytest.raises(MednerError, match="No checkpoint"):
+        Checkpoints(unfinished / "checkpoints").restore({})
+    assert saved_steps(unfinished) == before
+
+
+def two_hosts(command, folder, **options):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{probe.getsockname()[1]}"
@@ -174,7 +184,7 @@ def two_hosts(command, folder):
     for index in range(2):
         (folder / f"host{index}").mkdir(exist_ok=True)  # They share no disk.
         cluster = ("--coordinator", address, "--processes", 2, "--process-id", index)
-        hosts.append(start(*command, "--out", "run", *cluster, cwd=folder / f"host{index}"))
+        hosts.append(start(*command, "--out", "run", *cluster, cwd=folder / f"host{index}", **options))
     return hosts
 
 
@@ -187,6 +197,9 @@ def test_two_hosts_stop_together_resume_and_equal_one_host_with_two_devices(trai
     logs = [finish(host, status=143)[1] for host in (leader, follower)]
     step = saved_steps(run)[-1]
     assert all(f"Stopped at step {step}," in log for log in logs)
+
+    for host in two_hosts((*train_command, *OFTEN), tmp_path, launcher=FULL_DISK):
+        assert "Could not write a checkpoint" in finish(host, status=1)[1]
 
     (out, log), (other_out, other_log) = [finish(host) for host in two_hosts(train_command, tmp_path)]
     assert "2 × cpu on 2 hosts" in log

@@ -79,6 +79,17 @@ def test_test_scores_can_be_added_later(run, train_command, medner, tmp_path):
     assert read(copy / "results.json")["test"] == results["test"]
 
 
+def test_a_test_set_that_is_added_later_cannot_then_be_swapped(run, train_command, toy_data, medner, tmp_path):
+    copy, data = shutil.copytree(run, tmp_path / "run"), shutil.copytree(toy_data, tmp_path / "data")
+    record = read(copy / "config.json")
+    del record["data_sha256"]["test"]
+    (copy / "config.json").write_text(json.dumps(record))
+    medner(*train_command, "--out", copy, "--data", data, "--backup", tmp_path / "backup")
+    assert (tmp_path / "backup" / "run-a.zip").is_file()
+    medner_jax.write(toy_documents(5, 9), data / "test.jsonl", overwrite=True)
+    assert "other test data" in medner(*train_command, "--out", copy, "--data", data, fails=True)
+
+
 def test_a_run_with_other_settings_or_data_is_not_touched(run, train_command, toy_data, medner, tmp_path):
     before = contents(run)
     assert "seed = 0 (now 1)" in medner(*train_command, "--out", run, "--seed", 1, fails=True)
