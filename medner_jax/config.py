@@ -188,6 +188,7 @@ class Config(_Section):
 
     def override(self, settings: Mapping[str, Any]) -> "Config":
         """A copy with some settings changed, as flags would: `config.override({"train.epochs": 3})`."""
+        settings = {key.removeprefix("--").replace("-", "_"): value for key, value in settings.items()}
         changed = self.settings()
         # These two defaults give way to what the caller names.
         if "encoder.name" in settings:

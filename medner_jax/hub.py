@@ -45,7 +45,8 @@ def find_vocabulary(config: EncoderConfig) -> tuple[str, Path]:
     """The name and `vocab.txt` of the encoder that `find_encoder` would give, or of a model's folder."""
 
     def find(name: str) -> tuple[str, Path]:
-        local = [path for path in (Path(name, "vocab.txt"), Path(name, "model", "vocab.txt")) if path.is_file()]
+        folder = Path(name).expanduser()
+        local = [path for path in (folder / "vocab.txt", folder / "model" / "vocab.txt") if path.is_file()]
         return name, local[0] if local else _download(name, "vocab.txt")
 
     return _or_stand_in(config, find)

@@ -20,6 +20,17 @@ AXIS = "batch"
 _CACHE_BYTES = 2 * 2**30
 
 
+def start_backend() -> None:
+    """Starts JAX on its devices, which fails if a plugin is missing or another process holds a TPU."""
+    try:
+        jax.devices()
+    except (RuntimeError, AssertionError) as error:
+        cause = str(error).split("\n")[0] or "no backend was found"
+        raise MednerError(
+            f"JAX could not start ({cause}). Mend that, or set JAX_PLATFORMS=cpu to use the CPU."
+        ) from error
+
+
 def training_devices(device: Device) -> list[Any]:
     """Every device that a run will use. A GPU that JAX cannot see would make hours of minutes, so it stops."""
     if device == "cpu":
@@ -74,12 +85,19 @@ def replicated(tree: Any, devices: Sequence[Any]) -> Any:
     return jax.device_put(tree, jax.NamedSharding(jax.sharding.Mesh(devices, (AXIS,)), jax.P()))
 
 
+class OutOfMemory(MednerError):
+    def __init__(self, remedy: str) -> None:
+        super().__init__(f"Out of memory. {remedy}")
+
+
 @contextmanager
 def explaining_memory(remedy: str) -> Iterator[None]:
-    """Turns running out of memory into a message that names the settings which help."""
+    """Turns running out of memory into a message that names the settings which help. The outermost remedy wins."""
     try:
         yield
-    except (MemoryError, jax.errors.JaxRuntimeError) as error:
-        if isinstance(error, MemoryError) or "RESOURCE_EXHAUSTED" in str(error) or "Out of memory" in str(error):
-            raise MednerError(f"Out of memory. {remedy}") from error
+    except (MemoryError, OutOfMemory) as error:
+        raise OutOfMemory(remedy) from error
+    except jax.errors.JaxRuntimeError as error:
+        if "RESOURCE_EXHAUSTED" in str(error) or "Out of memory" in str(error):
+            raise OutOfMemory(remedy) from error
         raise

@@ -26,6 +26,14 @@ def test_paper_has_the_papers_settings():
     assert (paper.name, paper.encoder.name, paper.encoder.stand_in) == ("paper", "ShannonAI/ChineseBERT-base", None)
 
 
+def test_a_setting_may_be_spelt_as_its_flag():
+    assert preset("ours").override({"--train.batch-size": 3}).train.batch_size == 3
+
+
+def test_a_backend_that_cannot_start_is_explained():
+    assert "JAX could not start" in finish(start("train", env={"JAX_PLATFORMS": "absent"}), status=1)[1]
+
+
 def test_settings_survive_json():
     assert Config.from_settings(json.loads(json.dumps(preset("ours").settings()))) == preset("ours")
 

@@ -1,9 +1,8 @@
 """Write a run's model as a self-contained folder with a model card."""
 
-import shlex
 from pathlib import Path
 
-from medner_jax.cli.options import add_overwrite, new_parser
+from medner_jax.cli.options import add_overwrite, new_parser, typed
 
 
 def main(argv: list[str]) -> None:
@@ -16,6 +15,6 @@ def main(argv: list[str]) -> None:
     from medner_jax.weights.sharing import export_run
 
     export_run(arguments.run, arguments.folder.expanduser(), overwrite=arguments.overwrite)
-    folder = shlex.quote(str(arguments.folder))
+    folder = typed(str(arguments.folder))
     print(f"Wrote {folder}. Read its README.md before sharing it. To put it on the Hub, and use it from there:")
-    print(f"  hf upload OWNER/NAME {folder} . --private\n  medner predict hf:OWNER/NAME --text '头痛三天'")
+    print(f"  hf upload OWNER/NAME {folder} . --private\n  medner predict hf:OWNER/NAME --text 头痛三天")

@@ -2,6 +2,9 @@
 
 import argparse
 import dataclasses
+import os
+import shlex
+import subprocess
 from typing import Any, get_args
 
 from medner_jax.config import Precision, ReadConfig
@@ -9,6 +12,11 @@ from medner_jax.config import Precision, ReadConfig
 FORMAT_HELP = (
     "jsonl, json, conll, doccano, label-studio, csv, tsv, xlsx, html or highlight; by default, from the output's name"
 )
+
+
+def typed(*words: str) -> str:
+    """A command as it must be typed here."""
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 
 def new_parser(command: str, description: str | None, **options: Any) -> argparse.ArgumentParser:

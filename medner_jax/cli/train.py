@@ -2,10 +2,9 @@
 
 import argparse
 import dataclasses
-import shlex
 from typing import Any
 
-from medner_jax.cli.options import add_reading_options, new_parser, reading_options
+from medner_jax.cli.options import add_reading_options, new_parser, reading_options, typed
 from medner_jax.cli.process import keep_freed_memory
 from medner_jax.config import Config, preset
 
@@ -85,6 +84,6 @@ def _print_results(results: dict[str, Any]) -> None:
             f"{scores}, with the encoder {results['encoder']}, trained in {results['train_seconds'] / 60:.1f} min.",
             DEMONSTRATION if results["demonstration"] else "",
             highlighted(from_native_record(results["example"]), colour=wants_colour(out)),
-            f"Next, try:\n  medner predict {shlex.quote(results['run'])} --text '最近胃痛，能吃奥美拉唑吗？'",
+            f"Next, try:\n  {typed('medner', 'predict', results['run'], '--text', '最近胃痛，能吃奥美拉唑吗？')}",
         ]
         print("", *filter(None, paragraphs), sep="\n\n", file=out)

@@ -83,7 +83,7 @@ def _settle_cut(left: list[Span], left_edge: int, right: list[Span], right_edge:
         a_clipped, b_clipped = a.end == left_edge, b.start == right_edge
         if a_clipped and b_clipped and a.label == b.label:
             left.remove(a)
-            right[right.index(b)] = Span(min(a.start, b.start), max(a.end, b.end), a.label, min(a.score, b.score))
+            right[right.index(b)] = Span(a.start, b.end, a.label, min(a.score, b.score))
         elif (not a_clipped, a.score) >= (not b_clipped, b.score):
             right.remove(b)
         else:

@@ -20,6 +20,10 @@ Owners = dict[tuple[int, int], int]
 _CALLS_IN_FLIGHT = 2  # The host unpacks one call's spans while the devices work on the next.
 
 
+def usual_rows(device: Any) -> int:
+    return 8 if device.platform == "cpu" else 64
+
+
 class Predictor:
     def __init__(self, model: Model, dtype: Any, rows: int, devices: Sequence[Any]) -> None:
         self._model, self._dtype, self._devices = model, dtype, devices

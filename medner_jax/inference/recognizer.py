@@ -12,13 +12,11 @@ from medner_jax.documents import MAX_TEXT_LENGTH, Document
 from medner_jax.encoding.packing import Piece
 from medner_jax.encoding.windows import join_windows, split_windows
 from medner_jax.errors import MednerError
-from medner_jax.inference.predictor import Predictor
+from medner_jax.inference.predictor import Predictor, usual_rows
 from medner_jax.nn.tagger import Params
 from medner_jax.runtime import explaining_memory, product_dtype, use_compilation_cache
 from medner_jax.weights.model import Model
 
-_ROWS = {"cpu": 8}
-_ACCELERATOR_ROWS = 64
 _CALLS_PER_CHUNK = 16  # Windows are packed a chunk at a time, and only its last call has spare rows.
 
 
@@ -40,7 +38,7 @@ class Recognizer:
         # The weights live on the devices alone.
         self.model = dataclasses.replace(model, params={})
         self.dtype = product_dtype(precision, devices[0])
-        rows = batch_size or _ROWS.get(devices[0].platform, _ACCELERATOR_ROWS)
+        rows = batch_size or usual_rows(devices[0])
         self.predictor = Predictor(self.model, self.dtype, rows, devices)
         self.use(model.params)
 

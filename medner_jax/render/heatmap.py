@@ -40,7 +40,7 @@ class Heatmap:
             f"<tr><th>{escape(name)}</th>{''.join(map(self._cell, row, shades.tolist()))}</tr>"
             for name, row, shades in zip(self.rows, values, colours, strict=True)
         )
-        caption = f"<caption><b>{escape(self.title)}</b> (from {low:.2g} to {high:.2g})</caption>"
+        caption = f"<caption><b>{escape(self.title)}</b> (from {low:.3g} to {high:.3g})</caption>"
         return f'<style>{_STYLE}</style><table class="medner-map" lang="zh">{caption}<tr>{header}</tr>{body}</table>'
 
     def _cell(self, value: float, shade: Sequence[int]) -> str:

@@ -5,6 +5,7 @@ leaves one half uploaded, the other is whole.
 """
 
 import contextlib
+import os
 import zipfile
 import zlib
 from pathlib import Path
@@ -26,6 +27,12 @@ class Backup:
         self._damaged: set[Path] = set()
         if folder.resolve().is_relative_to(run.resolve()):
             raise MednerError(f"--backup {folder} is inside the run folder. Give a folder on other storage.")
+
+    def require_writable(self) -> None:
+        """Now, rather than at the first checkpoint."""
+        self._folder.mkdir(parents=True, exist_ok=True)
+        if not os.access(self._folder, os.W_OK):
+            raise MednerError(f"--backup {self._folder} is not a folder that you can write in.")
 
     @property
     def step(self) -> int:
@@ -62,7 +69,6 @@ class Backup:
         """Copies the run's small files and one folder of weights: a checkpoint, or the finished model."""
         whole = self._newest_first()
         target = next(path for path in self._archives if path not in whole[:1])
-        self._folder.mkdir(parents=True, exist_ok=True)
         with zipfile.ZipFile(target, "w") as archive:
             for path in (*(self._run / name for name in _SMALL_FILES), *weights.rglob("*")):
                 if path.is_file():

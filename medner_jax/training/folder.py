@@ -36,11 +36,9 @@ class RunFolder:
     def __init__(self, path: Path, backup: Path | None = None) -> None:
         self.path = path
         self._backup = backup and Backup(backup, path)
-        self.checkpoints, self.model, self.results = (
-            path / "checkpoints",
-            path / "model",
-            path / "results.json",
-        )
+        self.checkpoints = path / "checkpoints"
+        self.model = path / "model"
+        self.results = path / "results.json"
         self._record = path / "config.json"
         self._lock = FileLock(path / ".lock", blocking=False)
         self._made = False
@@ -52,6 +50,8 @@ class RunFolder:
     def claim(self, config: Config, fingerprints: dict[str, str]) -> str | None:
         """Locks the folder for this run. Returns the encoder that the run began with, if it has begun."""
         self._require_ours()
+        if self._backup:
+            self._backup.require_writable()
         self.path.mkdir(parents=True, exist_ok=True)
         try:
             self._lock.acquire()
@@ -85,9 +85,10 @@ class RunFolder:
         write_json(self._record, record | {"config": config.settings()})
 
     def release(self) -> None:
+        was_ours = self._lock.is_locked
         self._lock.release()
         # A run that was refused before it began leaves nothing behind.
-        if self.path.is_dir() and {entry.name for entry in self.path.iterdir()} <= {".lock"} and self._made:
+        if was_ours and self._made and {entry.name for entry in self.path.iterdir()} <= {".lock"}:
             remove(self.path)
 
     def finish(self, results: dict[str, Any], fingerprints: dict[str, str]) -> None:

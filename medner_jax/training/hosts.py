@@ -12,6 +12,7 @@ from jax.experimental import multihost_utils
 from medner_jax.config import Device
 from medner_jax.errors import MednerError
 from medner_jax.progress import silence
+from medner_jax.runtime import start_backend
 
 Value = TypeVar("Value")
 
@@ -35,7 +36,13 @@ def join(
         if all(given):
             jax.distributed.initialize(coordinator, processes, process_id, cluster_detection_method="deactivate")
         elif (found := cluster_arguments(os.environ)) is not None:
-            jax.distributed.initialize(**found)
+            try:
+                jax.distributed.initialize(**found)
+            except RuntimeError as error:
+                # A program that has used JAX already cannot join. That is harmless only if it is alone.
+                if "before" not in str(error) or jax.process_count() > 1 or "SLURM_STEP_NUM_TASKS" in os.environ:
+                    raise MednerError(f"Could not join the other hosts: {error}") from error
+    start_backend()
     if jax.distributed.is_initialized() and not is_leader():
         silence()
 

@@ -6,7 +6,7 @@ import math
 import signal
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -16,18 +16,16 @@ import numpy as np
 from medner_jax.config import Config
 from medner_jax.errors import MednerError
 from medner_jax.nn.tagger import Params
-from medner_jax.progress import progress_bar, say
+from medner_jax.progress import say
 from medner_jax.runtime import replicated
 from medner_jax.training import hosts
 from medner_jax.training.checkpoints import Checkpoints
 from medner_jax.training.folder import RunFolder
-from medner_jax.training.metrics import Metrics
+from medner_jax.training.monitor import Monitor
 from medner_jax.training.optimizer import make_optimizer
 from medner_jax.training.step import Batch, Loss, Measures, State, make_step
 from medner_jax.training.stopping import Stopped, stop_requests
 from medner_jax.weights.orbax_io import quiet_orbax
-
-_LOSS_POINTS = 100
 
 
 class BatchSource(Protocol):
@@ -66,9 +64,7 @@ class Loop:
         self._optimizer = make_optimizer(config, task.batches.steps)
         self._step = make_step(task.loss, self._optimizer, devices)
         self._checkpoints = Checkpoints(folder.checkpoints)
-        self._metrics: Metrics | None = None
         self._unread: collections.deque[tuple[int, int, Measures]] = collections.deque()
-        self._recent: list[tuple[float, float, int]] = []
         # A step's loss is read this much later, so that an accelerator never waits for the host. A CPU would
         # gain nothing, and would hold each queued step's working memory.
         self._steps_ahead = 0 if devices[0].platform == "cpu" else 2
@@ -78,23 +74,17 @@ class Loop:
 
     def run(self, initial_params: Callable[[], Params], shapes: Params) -> Params:
         """Trains from the last checkpoint, or else from `initial_params`, and returns the best weights on dev."""
-        with ExitStack() as stack:
-            stack.enter_context(quiet_orbax())
-            stack.enter_context(closing(self._checkpoints))
+        with quiet_orbax(), closing(self._checkpoints):
             self._begin(initial_params, shapes)
-            if hosts.is_leader():
-                self._metrics = stack.enter_context(closing(Metrics(self._folder.path, from_step=self.progress.step)))
-            signals = stack.enter_context(stop_requests())
-            self._bar = stack.enter_context(
-                progress_bar(
-                    total=self._task.batches.steps,
-                    initial=self.progress.step,
-                    desc="compiling",
-                    bar_format="{desc} {percentage:3.0f}%|{bar}| {n}/{total}{postfix}, {remaining} left",
-                    smoothing=0.05,
-                )
+            self._monitor = Monitor(
+                self._folder.path if hosts.is_leader() else None,
+                self._task.title,
+                step=self.progress.step,
+                steps=self._task.batches.steps,
+                steps_per_epoch=self._task.batches.steps_per_epoch,
             )
-            self._train(signals)
+            with closing(self._monitor), stop_requests() as signals:
+                self._train(signals)
         return self._best
 
     def _begin(self, initial_params: Callable[[], Params], shapes: Params) -> None:
@@ -124,16 +114,13 @@ class Loop:
         # With `min_steps` there may be many short epochs, but never more scorings than `epochs`.
         scoring_steps = batches.steps_per_epoch * math.ceil(batches.steps / batches.steps_per_epoch / train.epochs)
         self._began = time.monotonic() - progress.seconds
-        self._logged_at = saved_at = time.monotonic()
-        compiled = False
+        saved_at = time.monotonic()
         while progress.step < batches.steps and not 0 < train.patience <= progress.scorings_since_best:
             batch, characters = batches(progress.step)
             self._state, measures = self._step(
                 self._state, batch._replace(stopping=batch.stopping | bool(signals or self._failure))
             )
-            if not compiled:
-                compiled, self._logged_at = True, time.monotonic()
-                self._bar.unpause()
+            self._monitor.compiled()
             progress.step += 1
             self._unread.append((progress.step, characters, measures))
             # With one host there is nobody to agree with, so a request counts at once.
@@ -141,7 +128,8 @@ class Loop:
             self._read_measures(leaving=self._steps_ahead)
             if progress.step % scoring_steps == 0 or progress.step == batches.steps:
                 self._read_measures()
-                self._score()
+                with self._monitor.paused():
+                    self._score()
             if self._stopping:
                 hosts.from_leader(self._save_to_stop)
                 raise Stopped(progress.step, signals[0] if signals else signal.SIGTERM)
@@ -157,54 +145,26 @@ class Loop:
             say(f"Stopping early: dev has not improved in {train.patience} scorings.")
 
     def _read_measures(self, *, leaving: int = 0) -> None:
-        batches = self._task.batches
         while len(self._unread) > leaving:
             step, characters, on_device = self._unread.popleft()
             loss, norm, stopping = (value.item() for value in jax.device_get(on_device))
             _require_finite(step, loss, norm)
             self._stopping |= stopping
-            self._recent.append((loss, norm, characters))
-            self._bar.update()
-            if step % math.ceil(batches.steps / _LOSS_POINTS) == 0 or step == batches.steps:
-                self._log_loss(step)
-
-    def _log_loss(self, step: int) -> None:
-        losses, norms, characters = zip(*self._recent, strict=True)
-        now = time.monotonic()
-        loss, speed = sum(losses) / len(losses), sum(characters) / max(now - self._logged_at, 1e-9)
-        self._recent, self._logged_at = [], now
-        self._log(step, {"loss": loss, "gradient_norm": max(norms), "characters_per_second": round(speed)})
-        per_epoch = self._task.batches.steps_per_epoch
-        self._bar.set_description_str(
-            f"epoch {math.ceil(step / per_epoch)}/{self._task.batches.steps // per_epoch}", refresh=False
-        )
-        self._bar.set_postfix_str(f"loss {loss:.3g}, {speed:,.0f} characters/s", refresh=False)
-
-    def _log(self, step: int, values: dict[str, float]) -> None:
-        if self._metrics:
             with self._deferring_failure():
-                self._metrics.log(
-                    {"step": step, "epoch": round(step / self._task.batches.steps_per_epoch, 4), **values}
-                )
+                self._monitor.stepped(step, loss, norm, characters)
 
     def _score(self) -> None:
-        progress, began = self.progress, time.monotonic()
+        progress = self.progress
         scores = self._task.dev_metric(self._state.params)
-        name, score = next(iter(scores.items()))
+        score = next(iter(scores.values()))
         warming_up = score <= 0 or progress.step <= self._config.train.warmup * self._task.batches.steps
-        progress.scorings_since_best = (
-            0 if score > progress.best_score or warming_up else progress.scorings_since_best + 1
-        )
+        improving = score > progress.best_score or warming_up
+        progress.scorings_since_best = 0 if improving else progress.scorings_since_best + 1
         if is_best := score >= progress.best_score:
             progress.best_score, progress.best_step = score, progress.step
             jax.tree.map(np.copyto, self._best, self._state.params)
-        self._log(progress.step, {f"dev_{name}": value for name, value in scores.items()})
-        epoch = progress.step // self._task.batches.steps_per_epoch
-        say(f"Epoch {epoch}: dev {name.upper()} {100 * score:.1f}{' (best)' if is_best else ''}")
-        if self._metrics:
-            with self._deferring_failure():
-                self._metrics.draw(self._task.title)
-        self._logged_at += time.monotonic() - began
+        with self._deferring_failure():
+            self._monitor.scored(progress.step, scores, is_best=is_best)
 
     @contextmanager
     def _deferring_failure(self) -> Iterator[None]:

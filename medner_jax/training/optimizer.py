@@ -1,5 +1,7 @@
 """AdamW with warm-up, linear decay and clipping, and a rate each for encoder, head and transitions."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import optax
@@ -31,12 +33,17 @@ def make_optimizer(config: Config, steps: int) -> optax.GradientTransformation:
     def group(path: tuple, _: jax.Array) -> str:
         return "frozen" if config.encoder.freeze_glyphs and path[-2].key == "glyph" else path[0].key
 
+    def without_frozen(gradients: Any, _: Any) -> Any:
+        """Before clipping, where they would shrink the others."""
+        return jax.tree.map_with_path(lambda path, g: jnp.zeros_like(g) if group(path, g) == "frozen" else g, gradients)
+
     rates = {"encoder": train.encoder_rate, "head": train.head_rate, "decoder": train.transition_rate}
     groups = {
         part: optax.adamw(schedule(rate, train.warmup, steps), weight_decay=train.weight_decay, mask=decayed)
         for part, rate in rates.items()
     }
     return optax.chain(
+        optax.stateless(without_frozen),
         _clip(train.clip_norm),
         optax.partition(
             {**groups, "frozen": optax.set_to_zero()}, lambda params: jax.tree.map_with_path(group, params)

@@ -16,6 +16,7 @@ from medner_jax.evaluation.scores import count_by_type, pooled, summarise
 from medner_jax.files import read_json
 from medner_jax.formats.native import native_record
 from medner_jax.inference import Recognizer
+from medner_jax.inference.predictor import usual_rows
 from medner_jax.nn.tagger import Params
 from medner_jax.progress import counted, say
 from medner_jax.runtime import explaining_memory, product_dtype, training_devices, use_compilation_cache
@@ -37,7 +38,7 @@ _LESS_MEMORY = (
 
 def run(config: Config, corpus: Corpus) -> dict[str, Any]:
     """Returns what `results.json` holds, with the folder under "run"."""
-    hosts.join()
+    hosts.join(device=config.device)
     use_compilation_cache()
     devices = training_devices(config.device)
     out = Path(config.out or f"runs/{config.name}-{corpus.name}").expanduser()
@@ -73,7 +74,9 @@ def _train(start: Start, corpus: Corpus, folder: RunFolder, devices: Sequence[An
     batches = Batches(make_examples(corpus.train.documents, model), model, devices=len(devices), local=local)
     epochs, steps = counted(batches.epochs, "epoch"), counted(batches.steps_per_epoch, "step")
     say(f"plan       {epochs} of {steps}, {counted(config.train.batch_size, 'window')} a step")
-    recognizer = Recognizer(model, precision=config.precision, devices=[devices[index] for index in local])
+    # Scoring shares the devices with the training state, so it shrinks with a step's rows too.
+    rows = min(usual_rows(devices[0]), 4 * batches.shapes[-1][0])
+    recognizer = Recognizer(model, precision=config.precision, batch_size=rows, devices=[devices[i] for i in local])
 
     def dev_metric(params: Params) -> dict[str, float]:
         recognizer.use(params)
@@ -81,7 +84,8 @@ def _train(start: Start, corpus: Corpus, folder: RunFolder, devices: Sequence[An
         recognizer.use({})  # Training needs the memory.
         return {name: scores[name] for name in ("f1", "precision", "recall")}
 
-    title = f"{config.name} on {model.about['encoder']}".encode("ascii", "replace").decode()
+    # Matplotlib's own fonts have no Chinese.
+    title = " · ".join(name for name in (config.name, corpus.name, model.about["encoder"]) if name.isascii())
     loop = Loop(Task(tagging_loss(model, dtype), batches, dev_metric, title), config, folder, devices)
     best, progress = loop.run(start.params, start.shapes), loop.progress
     del loop

@@ -37,6 +37,7 @@ def model_card(manifest: Mapping[str, Any], results: Mapping[str, Any]) -> str:
     facts = {
         "Encoder": about["encoder"]
         + (f" (published outputs {'' if check['passed'] else 'NOT '}reproduced)" if check else ""),
+        "Pinyin and glyph embeddings": "yes" if manifest["architecture"]["is_chinesebert"] else "no",
         "Started from": about.get("init"),
         "Data": f"{about['data']}, {about['train_texts']:,} training texts",
         "Types": ", ".join(manifest["labels"]),

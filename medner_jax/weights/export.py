@@ -21,6 +21,7 @@ from medner_jax.files import publishing, read_json, write_json
 from medner_jax.hub import MANIFEST
 from medner_jax.nn.bert import Architecture
 from medner_jax.progress import say
+from medner_jax.runtime import start_backend
 from medner_jax.text import folding_version
 from medner_jax.weights.card import DEMONSTRATION
 from medner_jax.weights.model import Model
@@ -44,7 +45,7 @@ def write_export(model: Model, folder: Path) -> None:
         "config": settings,
         "architecture": dataclasses.asdict(model.architecture),
         "versions": _versions(),
-        "checksum": checksum(params, model.vocabulary.tokens),
+        "checksum": checksum(params, model.vocabulary.tokens + model.labels),
     }
     try:
         with publishing(folder.absolute()) as scratch, quiet_orbax():
@@ -61,6 +62,7 @@ def write_export(model: Model, folder: Path) -> None:
 def read_export(folder: Path) -> Model:
     manifest = read_json(folder / MANIFEST)
     require_known_format(manifest, FORMAT_VERSION, folder)
+    start_backend()
     try:
         with quiet_orbax():
             params = checkpointer().restore(folder.absolute() / "params")
@@ -73,14 +75,14 @@ def read_export(folder: Path) -> Model:
             manifest["about"],
             manifest["checksum"],
         )
-        whole = checksum(params, model.vocabulary.tokens) == model.checksum
+        whole = checksum(params, model.vocabulary.tokens + model.labels) == model.checksum
         trained_with = dict(manifest["versions"])
     except PermissionError:
         raise
     except Exception as error:  # Orbax raises plain Exception for some kinds of damage.
         raise MednerError(f"{folder} is incomplete or damaged ({brief(error)}). Copy it again.") from error
     if not whole:
-        raise MednerError(f"{folder} is damaged: its weights or vocabulary have changed. Copy it again.")
+        raise MednerError(f"{folder} is damaged: its weights, labels or vocabulary have changed. Copy it again.")
     _note_other_versions(trained_with, model.architecture)
     if model.about.get("demonstration"):
         say(DEMONSTRATION)

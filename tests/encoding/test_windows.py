@@ -41,7 +41,7 @@ def test_prediction_loses_no_entity_at_a_cut_however_long(example, max_length):
     assert join_windows(windows, views) == spans
 
 
-@settings(max_examples=300)
+@settings(max_examples=1000)
 @given(st.lists(texts_with_spans(longest=12), min_size=4, max_size=4))
 def test_windows_that_disagree_never_give_overlapping_spans(opinions):
     windows = split_windows("字" * 100, 32)
@@ -54,6 +54,12 @@ def test_windows_that_disagree_never_give_overlapping_spans(opinions):
         for w, (_, spans) in zip(windows, opinions, strict=True)
     ]
     assert all(a.end <= b.start for a, b in itertools.pairwise(join_windows(windows, views)))
+
+
+def test_joined_halves_keep_the_borders_that_were_really_seen():
+    windows = [Window(0, 0, 100, 108), Window(92, 100, 150, 150)]
+    found = [[Span(90, 94, 0), Span(95, 108, 1)], [Span(92, 115, 1)]]
+    assert join_windows(windows, found) == [Span(90, 94, 0), Span(95, 115, 1)]
 
 
 def test_a_sentence_end_is_preferred_to_a_clause_end():

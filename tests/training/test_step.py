@@ -172,7 +172,7 @@ def test_the_optimizer_equals_pytorchs_adamw_with_clipping(model):
         updates, state = optimizer.update(jax.tree.map(jnp.float32, unflatten_dict(gradients)), state, params)
         params = optax.apply_updates(params, updates)
         for path, value in reference.items():
-            value.grad = torch.tensor(gradients[path])
+            value.grad = None if "glyph" in path else torch.tensor(gradients[path])
         torch.nn.utils.clip_grad_norm_(reference.values(), 1.0)
         adamw.step()
         decay.step()
