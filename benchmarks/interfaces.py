@@ -1,6 +1,6 @@
 """How fast a model answers through each interface, once its programs are compiled.
 
-    python benchmarks/interfaces.py MODEL ANNOTATED_FILE
+python benchmarks/interfaces.py MODEL ANNOTATED_FILE
 """
 
 import statistics
@@ -33,14 +33,20 @@ def command(*words: str) -> Callable[[], object]:
 def main(model: str, path: str) -> None:
     print("| Interface | Median |\n|---|--:|")
     print(f"| `medner --help` | {seconds(command('--help'), 5):.2f} s |")
-    print(f"| `medner predict --text`, one sentence | {seconds(command('predict', model, '--text', SENTENCE), 3):.1f} s |")
+    print(
+        f"| `medner predict --text`, one sentence | {seconds(command('predict', model, '--text', SENTENCE), 3):.1f} s |"
+    )
     keep_freed_memory()
     recognizer, texts = medner_jax.load(model), [document.text for document in medner_jax.read(path)]
-    print(f"| `recognizer(text)`, {len(SENTENCE)} characters | {1000 * seconds(lambda: recognizer(SENTENCE), 20):.0f} ms |")
+    print(
+        f"| `recognizer(text)`, {len(SENTENCE)} characters | {1000 * seconds(lambda: recognizer(SENTENCE), 20):.0f} ms |"
+    )
     speed = sum(map(len, texts)) / seconds(lambda: list(recognizer.pipe(texts)), 3)
     print(f"| `recognizer.pipe`, {len(texts):,} texts | {speed:,.0f} characters/s |")
     exact = list(medner_jax.load(model, precision="float32").pipe(texts))
-    print(f"\nSpans that float32 finds, and the default precision too: {100 * medner_jax.evaluate(recognizer, exact)['recall']:.2f}%")
+    print(
+        f"\nSpans that float32 finds, and the default precision too: {100 * medner_jax.evaluate(recognizer, exact)['recall']:.2f}%"
+    )
 
 
 if __name__ == "__main__":

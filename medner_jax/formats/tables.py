@@ -25,12 +25,16 @@ def csv_rows(file: TextIO, reading: Reading, *, usual_delimiter: str) -> Iterato
     top = list(itertools.islice(remaining, ROWS_ABOVE_HEADER))
 
     def fitness(delimiter: str) -> tuple[bool, int]:
-        rows = [next(csv.reader([line[:10_000]], delimiter=delimiter), []) for line in top]
+        rows = [next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True), []) for line in top]
         header = header_index(rows, reading)
         return (False, max(map(len, rows[:3]), default=0)) if header is None else (True, len(rows[header]))
 
     delimiter = max(dict.fromkeys(usual_delimiter + ",\t;|"), key=fitness)
-    reader = csv.reader(itertools.chain(top, remaining), delimiter=delimiter, strict=True)
+    _, columns = fitness(delimiter)
+    # In a table typed as `id, text`, the spaces are not part of the cells.
+    header = next((line for line in top if line.count(delimiter) == columns - 1), "")
+    spaced = 0 < header.count(delimiter) == header.count(f"{delimiter} ")
+    reader = csv.reader(itertools.chain(top, remaining), delimiter=delimiter, skipinitialspace=spaced, strict=True)
 
     def numbered() -> Iterator[tuple[str, Sequence[Any]]]:
         while True:

@@ -33,8 +33,9 @@ def as_csv(delimiter=",", ending="\n"):
         "sep=;\n" + as_csv(";"),
         "问题\n" + as_csv(),
         as_csv().replace("问题", " 问题 "),
+        as_csv(", "),
     ],
-    ids=["clean", "semicolons", "tabs", "title", "sep line", "title like a column", "spaced name"],
+    ids=["clean", "semicolons", "tabs", "title", "sep line", "title like a column", "spaced name", "spaced cells"],
 )
 def test_csv_as_people_save_it(tmp_path, content, encoding):
     (tmp_path / "data.csv").write_bytes(content.encode(encoding))
