@@ -1,13 +1,13 @@
 """The `medner` command: argument parsing and printing only. Each command imports what it needs when it runs."""
 
 import argparse
-import logging
 import os
 import signal
 import sys
 from collections.abc import Sequence
 
 from medner_jax.cli import convert, evaluate, export, inspect, predict, train
+from medner_jax.cli.process import ignore_abandoned_writes
 from medner_jax.errors import MednerError
 
 _COMMANDS = {
@@ -22,8 +22,7 @@ _COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> None:
     """A user's mistake ends in one message and a non-zero status."""
-    # When a write fails, Orbax's abandoned tasks each log a traceback as they are collected.
-    logging.getLogger("asyncio").setLevel(logging.CRITICAL)
+    ignore_abandoned_writes()
     try:
         _run(list(sys.argv[1:] if argv is None else argv))
     except BrokenPipeError:

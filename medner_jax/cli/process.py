@@ -1,7 +1,10 @@
 """Tuning that a command may do to its own process, and an imported library must not."""
 
 import ctypes
+import logging
 import platform
+import sys
+from typing import Any
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 
@@ -12,3 +15,14 @@ def keep_freed_memory() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         for parameter, value in ((_M_MMAP_MAX, 0), (_M_ARENA_MAX, 1), (_M_TRIM_THRESHOLD, -1)):
             mallopt(parameter, value)
+
+
+def ignore_abandoned_writes() -> None:
+    """When one of Orbax's writes fails, it is reported once. Each of the others would print a traceback."""
+
+    def report(unraisable: Any) -> None:
+        if str(unraisable.exc_value) != "Event loop is closed":
+            sys.__unraisablehook__(unraisable)
+
+    logging.getLogger("asyncio").setLevel(logging.CRITICAL)
+    sys.unraisablehook = report

@@ -1,5 +1,7 @@
 """Checkpoints: written in the background, whole or not at all, and at most two at a time."""
 
+import errno
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -83,6 +85,9 @@ class Checkpoints:
             notes=ocp.args.JsonSave({**notes, "checksum": checksum(arrays)}),
         )
         with self._reporting():
+            # Filling the disk to the last byte would harm whatever else writes to it.
+            if shutil.disk_usage(self._folder).free < sum(array.nbytes for array in arrays):
+                raise OSError(errno.ENOSPC, "No space left on device")
             self._open().save(step, args=contents)
 
     def wait(self, *, only_if_done: bool = False) -> None:
