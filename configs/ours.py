@@ -14,10 +14,10 @@ config = Config(
     ),
     model=ModelConfig(max_length=128, dropout=0.1),
     train=TrainConfig(
-        epochs=5,
+        epochs=4,
         min_steps=300,
         batch_size=16,
-        encoder_rate=1e-4,
+        encoder_rate=8e-5,
         head_rate=5e-4,
         transition_rate=1e-2,
         warmup=0.1,
