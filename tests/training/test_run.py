@@ -161,7 +161,7 @@ def test_training_from_python_on_a_dataset_in_bfloat16_with_the_softmax(encoder,
         "model.attention_residual": True,
         "train.batch_size": 16,
     }
-    config = small_config(encoder, **settings, **{"train.epochs": 2, "train.min_steps": 50})
+    config = small_config(encoder, **settings, **{"train.epochs": 2, "train.min_steps": 100})
     results = medner_jax.train(config, datasets.Dataset.from_list(rows))
-    assert (results["devices"], results["steps"]) == ("8 × cpu", 54)
+    assert (results["devices"], results["steps"]) == ("8 × cpu", 102)
     assert results["test"]["f1"] > 0.9
