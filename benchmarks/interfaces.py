@@ -38,15 +38,13 @@ def main(model: str, path: str) -> None:
     )
     keep_freed_memory()
     recognizer, texts = medner_jax.load(model), [document.text for document in medner_jax.read(path)]
-    print(
-        f"| `recognizer(text)`, {len(SENTENCE)} characters | {1000 * seconds(lambda: recognizer(SENTENCE), 20):.0f} ms |"
-    )
+    latency = seconds(lambda: recognizer(SENTENCE), 20)
+    print(f"| `recognizer(text)`, {len(SENTENCE)} characters | {1000 * latency:.0f} ms |")
     speed = sum(map(len, texts)) / seconds(lambda: list(recognizer.pipe(texts)), 3)
     print(f"| `recognizer.pipe`, {len(texts):,} texts | {speed:,.0f} characters/s |")
     exact = list(medner_jax.load(model, precision="float32").pipe(texts))
-    print(
-        f"\nSpans that float32 finds, and the default precision too: {100 * medner_jax.evaluate(recognizer, exact)['recall']:.2f}%"
-    )
+    kept = medner_jax.evaluate(recognizer, exact)["recall"]
+    print(f"\nSpans that float32 finds, and the default precision too: {100 * kept:.2f}%")
 
 
 if __name__ == "__main__":

@@ -58,7 +58,8 @@ def items_of(
 def _text_key(record: Mapping[str, Any], reading: Reading) -> str | None:
     """Where the record has its text as a string, if it has. That comes before any token list or inner object."""
     strings = [key for key, value in record.items() if isinstance(value, str)]
-    return (find_text_columns(strings, reading.options.text_columns[:1]) or [None])[0]
+    found = find_text_columns(strings, reading.options.text_columns[:1])
+    return found[0] if found else None
 
 
 def _span_item(record: Mapping[str, Any], reading: Reading, annotations: bool) -> Item:
