@@ -188,7 +188,7 @@ class Config(_Section):
 
     def override(self, settings: Mapping[str, Any]) -> "Config":
         """A copy with some settings changed, as flags would: `config.override({"train.epochs": 3})`."""
-        settings = {key.removeprefix("--").replace("-", "_"): value for key, value in settings.items()}
+        settings = {setting_name(key): value for key, value in settings.items()}
         changed = self.settings()
         # These two defaults give way to what the caller names.
         if "encoder.name" in settings:
@@ -224,6 +224,11 @@ _SECTIONS: dict[str, Any] = {
     "train": TrainConfig,
     "read": ReadConfig,
 }
+
+
+def setting_name(flag: str) -> str:
+    """`--train.batch-size` is the setting `train.batch_size`."""
+    return flag.removeprefix("--").replace("-", "_")
 
 
 def _shipped_configs() -> dict[str, Path]:

@@ -74,6 +74,14 @@ class Document:
         return notebook_html(self)
 
 
+def independent_units(documents: Iterable[Document]) -> list[list[int]]:
+    """The indices of each dialogue's turns, and of each other text by itself."""
+    units: dict[int | str, list[int]] = {}
+    for index, document in enumerate(documents):
+        units.setdefault(index if document.dialogue is None else str(document.dialogue), []).append(index)
+    return list(units.values())
+
+
 Spanlike = TypeVar("Spanlike", Span, Entity)
 
 

@@ -2,6 +2,7 @@
 
 import functools
 import unicodedata
+from collections.abc import Callable
 from importlib.metadata import version
 
 import opencc
@@ -60,27 +61,24 @@ def is_invisible(character: str) -> bool:
     return category in ("Cc", "Cf") or unicodedata.name(character, "").startswith(_INVISIBLE_NAMES)
 
 
-class _FoldingTable(dict[int, str]):
+class _Translation(dict[int, str]):
+    """A table for `str.translate` that works each character out when it is first met."""
+
+    def __init__(self, convert: Callable[[str], str]) -> None:
+        self._convert = convert
+
     def __missing__(self, code: int) -> str:
-        self[code] = fold_character(chr(code))
+        self[code] = self._convert(chr(code))
         return self[code]
 
 
-_FOLDED = _FoldingTable()
+_FOLDED = _Translation(fold_character)
+_COMPARABLE = _Translation(lambda character: "" if is_invisible(character) else fold(character).strip())
 
 
 def fold(text: str) -> str:
     """The text as it is looked up. It has the same length, so offsets carry over."""
     return text.translate(_FOLDED)
-
-
-class _ComparingTable(dict[int, str]):
-    def __missing__(self, code: int) -> str:
-        self[code] = "" if is_invisible(chr(code)) else _FOLDED[code].strip()
-        return self[code]
-
-
-_COMPARABLE = _ComparingTable()
 
 
 def comparable(text: str) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 from medner_jax.cli.options import add_reading_options, new_parser, reading_options, typed
 from medner_jax.cli.process import keep_freed_memory
-from medner_jax.config import Config, preset
+from medner_jax.config import Config, preset, setting_name
 
 
 def main(argv: list[str]) -> None:
@@ -60,7 +60,7 @@ def _config(arguments: argparse.Namespace, overrides: list[str]) -> Config:
         config=(tyro.conf.FlagConversionOff, tyro.conf.AvoidSubcommands),
     )
     # A setting counts as named even if its value is the config's own.
-    named = {word.partition("=")[0].removeprefix("--").replace("-", "_") for word in overrides if word.startswith("--")}
+    named = {setting_name(word.partition("=")[0]) for word in overrides if word.startswith("--")}
     before = base.settings()
     config = base.override(
         {key: value for key, value in parsed.settings().items() if key in named or value != before[key]}

@@ -14,7 +14,7 @@ from medner_jax.corpora.splitting import divide
 from medner_jax.errors import MednerError
 from medner_jax.formats import read_annotated
 from medner_jax.formats.folders import data_entries
-from medner_jax.formats.huggingface import is_saved_dataset, open_dataset
+from medner_jax.formats.huggingface import names_dataset, open_dataset
 from medner_jax.progress import say
 
 UNSPLIT = "all"
@@ -61,7 +61,7 @@ def load_splits(data: Any, options: ReadConfig) -> dict[str, Split]:
         return _python_splits(data, "the data from Python", options)
     if _is_known(data, "sample"):
         return sample_splits()
-    if str(data).startswith("hf:") or is_saved_dataset(Path(data)):
+    if names_dataset(data):
         return _python_splits(open_dataset(str(data)), str(data), options)
     path = fetch(str(data)) if _is_known(data, *PUBLIC_CORPORA) else Path(data).expanduser()
     if not path.exists():

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from medner_jax.corpora.corpus import Split
-from medner_jax.documents import Document
+from medner_jax.documents import Document, independent_units
 from medner_jax.errors import MednerError
 from medner_jax.text import comparable
 
@@ -38,11 +38,8 @@ def _inseparable(documents: Sequence[Document]) -> list[list[int]]:
 
     Equal turns do not tie dialogues together: 好的 alone would make one group of the corpus.
     """
-    units = defaultdict(list)
-    for index, document in enumerate(documents):
-        units[index if document.dialogue is None else str(document.dialogue)].append(index)
     groups: dict[bytes, list[int]] = defaultdict(list)
-    for members in units.values():
+    for members in independent_units(documents):
         content = "\n".join(comparable(documents[index].text) for index in members)
         groups[hashlib.sha256(content.encode("utf-8", "surrogatepass")).digest()] += members
     return [groups[digest] for digest in sorted(groups)]

@@ -1,12 +1,12 @@
 """Everything that `medner evaluate` says about a model: scores, how sure they are, and what flatters them."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from medner_jax.documents import Document
+from medner_jax.documents import Document, independent_units
 from medner_jax.evaluation.mistakes import KINDS, mistakes
 from medner_jax.evaluation.scores import Counts, count_by_type, keys, pooled, summarise
 from medner_jax.text import comparable
@@ -57,12 +57,11 @@ def flat_recall_ceiling(gold: Sequence[Document]) -> float:
 
 def _bootstrap(gold: Sequence[Document], predicted: Sequence[Document]) -> dict[str, list[float]]:
     """95% percentile intervals. Texts are resampled, or whole dialogues, whose turns are not independent."""
-    units = defaultdict(list)
-    for index, (expected, found) in enumerate(zip(gold, predicted, strict=True)):
-        counts = len(keys(expected) & keys(found)), len(keys(found)), len(keys(expected))
-        units[index if expected.dialogue is None else str(expected.dialogue)].append(counts)
+    pairs = zip(map(keys, gold), map(keys, predicted), strict=True)
+    counts = [(len(expected & found), len(found), len(expected)) for expected, found in pairs]
+    units = [pooled(counts[index] for index in unit) for unit in independent_units(gold)]
     # Units with equal counts are drawn as one kind, so the cost does not grow with the corpus.
-    kinds, sizes = np.unique([pooled(own) for own in units.values()] or [pooled([])], axis=0, return_counts=True)
+    kinds, sizes = np.unique(units or [pooled([])], axis=0, return_counts=True)
     totals = np.random.default_rng(0).multinomial(sizes.sum(), sizes / sizes.sum(), RESAMPLES) @ kinds
     samples = [Counts(*total).scores() for total in totals.tolist()]
     return {name: np.percentile([sample[name] for sample in samples], [2.5, 97.5]).tolist() for name in _MEASURES}

@@ -70,8 +70,10 @@ def _encoding_of(sample: bytes, reading: Reading) -> str:
 def lines(file: TextIO, reading: Reading, *, first: int = 1) -> Iterator[tuple[int, str]]:
     """Numbered lines, with their endings. Only LF, CR and CRLF end a line."""
     for number, line in enumerate(iter(lambda: file.readline(MAX_RECORD_LENGTH + 1), ""), start=first):
-        if len(line) > MAX_RECORD_LENGTH:
-            raise reading.error(
-                f"The line is longer than the limit of {MAX_RECORD_LENGTH:,} characters.", f"line {number}"
-            )
+        require_within_limit(line, number, reading)
         yield number, line
+
+
+def require_within_limit(line: str, number: int, reading: Reading) -> None:
+    if len(line) > MAX_RECORD_LENGTH:
+        raise reading.error(f"The line is longer than the limit of {MAX_RECORD_LENGTH:,} characters.", f"line {number}")

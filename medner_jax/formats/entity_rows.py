@@ -61,7 +61,7 @@ def table_items(
 
     def owner(placed: tuple[str, Row]) -> Any:
         cells, text_columns = placed[1]
-        if not (annotations and {"start", "end", "label"} <= cells.keys() and len(text_columns) == 1):
+        if not ({"start", "end", "label"} <= cells.keys() and len(text_columns) == 1):
             return None
         return (cells["document"],) if "document" in cells else (cells.get("id"), cells[text_columns[0]])
 

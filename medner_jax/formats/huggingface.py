@@ -17,10 +17,11 @@ Records = tuple[Iterator[tuple[str, Any]], list[str]]
 _ROWS_AT_ONCE = 1024
 
 
-def is_saved_dataset(path: Path) -> bool:
-    return (path / "dataset_dict.json").is_file() or all(
-        (path / name).is_file() for name in ("state.json", "dataset_info.json")
-    )
+def names_dataset(source: str | Path) -> bool:
+    """Whether this is for `open_dataset`: a Hub name, or a folder made by `save_to_disk`."""
+    path = Path(source)
+    one_split = all((path / name).is_file() for name in ("state.json", "dataset_info.json"))
+    return str(source).startswith("hf:") or (path / "dataset_dict.json").is_file() or one_split
 
 
 def open_dataset(name: str) -> Any:

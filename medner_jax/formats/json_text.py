@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, TextIO
 
-from medner_jax.formats.decoding import MAX_RECORD_LENGTH, lines
+from medner_jax.formats.decoding import lines, require_within_limit
 from medner_jax.formats.reading import BadRecord, Reading
 
 MAX_DEPTH = 64
@@ -26,10 +26,8 @@ def json_records(file: TextIO, reading: Reading, *, by_line: bool) -> Iterator[t
     opening = first.strip()
     if opening[:1] == "{" and len(opening) > 1 and (by_line or _is_whole(opening)):
         # One line may be a whole file of dialogues, so only later lines are held to the record limit.
-        if by_line and len(first) > MAX_RECORD_LENGTH:
-            raise reading.error(
-                f"The line is longer than the limit of {MAX_RECORD_LENGTH:,} characters.", f"line {number}"
-            )
+        if by_line:
+            require_within_limit(first, number, reading)
         yield from reading.each([(f"line {number}", opening)], _parse)
         rest = ((f"line {n}", line) for n, line in lines(file, reading, first=number + 1) if not line.isspace())
         yield from reading.each(rest, _parse)

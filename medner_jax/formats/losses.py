@@ -24,15 +24,15 @@ class Losses:
             has_fields = document.fields or document.dialogue is not None or document.speaker is not None
             self.add("texts written without their other fields", bool(has_fields))
         if "annotated" not in held:
-            self.add("unannotated texts that now look like texts without entities", not document.annotated)
+            self.unannotated(document)
         for entity in document.entities:
             for name in _DETAILS:
                 if name not in held and getattr(entity, name) is not None:
                     self.add(f"entities written without their {name}")
-            self.add(
-                "entities written without their other fields",
-                bool(entity.fields) and "entity fields" not in held,
-            )
+            self.add("entities written without their other fields", bool(entity.fields))
+
+    def unannotated(self, document: Document) -> None:
+        self.add("unannotated texts that now look like texts without entities", not document.annotated)
 
     def encodable(self, text: str) -> str:
         """Only JSON can spell half of an emoji."""

@@ -18,7 +18,7 @@ from medner_jax.formats.decoding import STANDARD_INPUT, lines, open_sampled
 from medner_jax.formats.entity_rows import table_items
 from medner_jax.formats.excel import excel_rows
 from medner_jax.formats.folders import data_files
-from medner_jax.formats.huggingface import is_saved_dataset, open_dataset, parquet_records, python_records
+from medner_jax.formats.huggingface import names_dataset, open_dataset, parquet_records, python_records
 from medner_jax.formats.items import Item, annotated_documents, make_document
 from medner_jax.formats.json_text import json_records
 from medner_jax.formats.reading import Reading
@@ -86,7 +86,7 @@ def name_of(source: Any) -> str:
 
 def _parts(source: Any, reading: Reading, *, annotations: bool) -> Iterator[Items]:
     """The items of each file or split, which has its own conventions."""
-    if isinstance(source, str | Path) and (str(source).startswith("hf:") or is_saved_dataset(Path(source))):
+    if isinstance(source, str | Path) and names_dataset(source):
         source = open_dataset(str(source))
     if isinstance(source, Mapping):
         for split, rows in source.items():

@@ -32,7 +32,7 @@ def _sheets(documents: Iterable[Document], losses: Losses, folder: Path | None, 
     sizes = [0]
     with tempfile.TemporaryFile("w+", encoding="utf-8", errors="backslashreplace", newline="\n", dir=folder) as waiting:
         for number, document in enumerate(documents, start=1):
-            losses.add("unannotated texts that now look like texts without entities", not document.annotated)
+            losses.unannotated(document)
             rows = list(rows_of(number, document))
             if sizes[-1] and sizes[-1] + len(rows) >= most_rows:
                 sizes.append(0)  # A text's rows stay on one sheet, if they fit on one.

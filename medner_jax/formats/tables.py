@@ -29,8 +29,8 @@ def csv_rows(file: TextIO, reading: Reading, *, usual_delimiter: str) -> Iterato
         header = header_index(rows, reading)
         return (False, max(map(len, rows[:3]), default=0)) if header is None else (True, len(rows[header]))
 
-    delimiter = max(dict.fromkeys(usual_delimiter + ",\t;|"), key=fitness)
-    _, columns = fitness(delimiter)
+    fits = {delimiter: fitness(delimiter) for delimiter in dict.fromkeys(usual_delimiter + ",\t;|")}
+    delimiter, (_, columns) = max(fits.items(), key=lambda item: item[1])
     # In a table typed as `id, text`, the spaces are not part of the cells.
     header = next((line for line in top if line.count(delimiter) == columns - 1), "")
     spaced = 0 < header.count(delimiter) == header.count(f"{delimiter} ")

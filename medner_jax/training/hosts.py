@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import jax
@@ -65,6 +65,10 @@ def cluster_arguments(environment: Mapping[str, str]) -> dict[str, Any] | None:
 
 def is_leader() -> bool:
     return jax.process_index() == 0
+
+
+def own_devices(devices: Sequence[Any]) -> list[Any]:
+    return [device for device in devices if device.process_index == jax.process_index()]
 
 
 def from_leader(decide: Callable[[], Value]) -> Value:

@@ -60,7 +60,7 @@ class Progress:
 class Loop:
     def __init__(self, task: Task, config: Config, folder: RunFolder, devices: Sequence[Any]) -> None:
         self._task, self._config, self._folder = task, config, folder
-        self._local_devices = [device for device in devices if device.process_index == jax.process_index()]
+        self._local_devices = hosts.own_devices(devices)
         self._optimizer = make_optimizer(config, task.batches.steps)
         self._step = make_step(task.loss, self._optimizer, devices)
         self._checkpoints = Checkpoints(folder.checkpoints)

@@ -70,13 +70,14 @@ def _train(start: Start, corpus: Corpus, folder: RunFolder, devices: Sequence[An
     model, config = start.model, start.model.config
     dtype = product_dtype(config.precision, devices[0])
     _announce(start, corpus, folder, devices, np.dtype(dtype).name)
-    local = [index for index, device in enumerate(devices) if device.process_index == jax.process_index()]
+    own = hosts.own_devices(devices)
+    local = [devices.index(device) for device in own]
     batches = Batches(make_examples(corpus.train.documents, model), model, devices=len(devices), local=local)
     epochs, steps = counted(batches.epochs, "epoch"), counted(batches.steps_per_epoch, "step")
     say(f"plan       {epochs} of {steps}, {counted(config.train.batch_size, 'window')} a step")
     # Scoring shares the devices with the training state, so it shrinks with a step's rows too.
     rows = min(usual_rows(devices[0]), 4 * batches.shapes[-1][0])
-    recognizer = Recognizer(model, precision=config.precision, batch_size=rows, devices=[devices[i] for i in local])
+    recognizer = Recognizer(model, precision=config.precision, batch_size=rows, devices=own)
 
     def dev_metric(params: Params) -> dict[str, float]:
         recognizer.use(params)
@@ -111,8 +112,7 @@ def _stored_results(config: Config, corpus: Corpus, folder: RunFolder, devices: 
     results = read_json(folder.results) if folder.results.exists() else {}
     if lacking := {name: split for name, split in _scored(config, corpus).items() if name not in results}:
         model = read_export(folder.model)
-        local = [device for device in devices if device.process_index == jax.process_index()]
-        recognizer = Recognizer(model, precision=config.precision, devices=local)
+        recognizer = Recognizer(model, precision=config.precision, devices=hosts.own_devices(devices))
         results = model.about | results | {name: _score(recognizer, split) for name, split in lacking.items()}
         results["example"] = native_record(recognizer(_EXAMPLE))
     return results
