@@ -50,9 +50,9 @@ def train(config: Config, data: Any = None) -> dict[str, Any]:
     `data` takes the place of `config.data`: Documents, a Hugging Face `Dataset`, or a mapping from "train",
     "dev" and "test" to either, such as a `DatasetDict`.
     """
-    from medner_jax.corpora import load_corpus
+    from medner_jax.corpora import corpus_for
 
-    corpus = load_corpus(config.data if data is None else data, config.read)
+    corpus = corpus_for(config, data)
 
     from medner_jax.training.run import run
 

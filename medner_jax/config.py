@@ -55,6 +55,16 @@ class EncoderConfig(_Section):
     attention_dropout: float = 0.1
     freeze_glyphs: bool = False
     """Leave ChineseBERT's 40-million-value glyph table as it is, which saves optimizer memory."""
+    kind: Literal["pretrained", "small"] = "pretrained"
+    """small keeps only the pretrained character vectors, and puts gated convolutions on them."""
+    width: int = 192
+    """Of the small encoder."""
+    dilations: tuple[int, ...] = (1, 1, 2, 4, 1, 1)
+    """One for each layer of the small encoder, which sees as far to each side as their sum."""
+
+    def _check(self) -> None:
+        self._require(self.width > 1, "width", "at least 2")
+        self._require(all(0 < dilation < 32 for dilation in self.dilations), "dilations", "from 1 to 31")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,6 +117,8 @@ class TrainConfig(_Section):
     """The share of steps over which rates rise; they then fall linearly to zero."""
     weight_decay: float = 0.01
     clip_norm: float = 1.0
+    gold_repeats: int = 1
+    """Beside a teacher's labels, each annotated text is shown this many times an epoch."""
     patience: int = 3
     """Stop after this many dev scorings without a better F1; 0 never stops early."""
     accumulation: int = 1
@@ -117,7 +129,7 @@ class TrainConfig(_Section):
     """Time between checkpoints."""
 
     def _check(self) -> None:
-        for name in ("epochs", "batch_size", "accumulation", "clip_norm"):
+        for name in ("epochs", "batch_size", "accumulation", "clip_norm", "gold_repeats"):
             self._require(getattr(self, name) > 0, name, "above 0")
         self._require(self.warmup < 1, "warmup", "below 1")
 
@@ -157,14 +169,19 @@ class Config(_Section):
 
     name: str = "custom"
     """Names the run folder. A config file gives its own name."""
-    data: str = "sample"
-    """A folder of train, dev and test files, one file, hf:owner/name, or a known name: sample, cmedqaner."""
+    data: str | None = None
+    """A folder of train, dev and test files, one file, hf:owner/name, or a known name: sample, cmedqaner. By default
+    the teacher's data, or else sample."""
     out: str | None = None
     """The run folder; by default runs/<config>-<data>."""
     backup: str | None = None
     """A folder, such as one on Drive, that gets a copy of each checkpoint, and from which a lost run resumes."""
     init: str | None = None
     """Start from this run, export or hf:owner/name, instead of from the pretrained encoder."""
+    teacher: str | None = None
+    """A trained model that labels the unlabelled text. Its encoder takes the place of the pretrained one."""
+    unlabelled: tuple[str, ...] = ()
+    """Files of raw text for the teacher to label, in any form that predict reads."""
     seed: int = 0
     test: Annotated[bool, Suppress] = True
     """Score the test set at the end. Turn it off while choosing settings."""
@@ -178,13 +195,17 @@ class Config(_Section):
     read: Annotated[ReadConfig, Suppress] = dataclasses.field(default_factory=ReadConfig)
 
     def __post_init__(self) -> None:
-        for name in ("data", "out", "backup", "init"):
+        for name in ("data", "out", "backup", "init", "teacher"):
             if isinstance(getattr(self, name), Path):
                 object.__setattr__(self, name, str(getattr(self, name)))
+        files: Any = self.unlabelled
+        object.__setattr__(self, "unlabelled", tuple(map(str, [files] if isinstance(files, str | Path) else files)))
         super().__post_init__()
 
     def _check(self) -> None:
         self._require(self.seed < 2**32, "seed", "below 2**32")
+        if self.unlabelled and not self.teacher:
+            raise MednerError("--unlabelled needs a --teacher: the trained model that is to label those texts.")
 
     def override(self, settings: Mapping[str, Any]) -> "Config":
         """A copy with some settings changed, as flags would: `config.override({"train.epochs": 3})`."""

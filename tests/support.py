@@ -34,6 +34,15 @@ SMALL = {
     "train.epochs": 4,
     "precision": "float32",
 }
+STUDENT = {
+    "model.max_length": 32,
+    "encoder.width": 24,
+    "encoder.dilations": (1, 2),
+    "train.encoder_rate": 2e-2,
+    "train.batch_size": 16,
+    "train.epochs": 4,
+    "precision": "float32",
+}
 TERMS = {
     "symptom": ["头痛", "发烧", "咳嗽", "恶心"],
     "drug": ["布洛芬", "阿莫西林"],

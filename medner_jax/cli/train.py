@@ -33,9 +33,9 @@ def main(argv: list[str]) -> None:
         print(parser.format_help())
     config = _config(arguments, overrides)
 
-    from medner_jax.corpora import load_corpus
+    from medner_jax.corpora import corpus_for
 
-    corpus = load_corpus(config.data, config.read)
+    corpus = corpus_for(config)
     keep_freed_memory()
 
     from medner_jax.training import hosts

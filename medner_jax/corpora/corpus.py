@@ -24,7 +24,7 @@ class Split:
         sizes = (
             counted(len(self.documents), "text"),
             counted(characters, "character"),
-            counted(entities, "entity"),
+            *([counted(entities, "entity")] if any(document.annotated for document in self.documents) else []),
         )
         return f"{self.source} ({', '.join(sizes)})"
 
@@ -45,6 +45,8 @@ class Corpus:
     dev: Split
     test: Split | None
     is_demonstration: bool = False
+    unlabelled: Split | None = None
+    """Texts for a teacher to label."""
 
     @property
     def splits(self) -> dict[str, Split]:

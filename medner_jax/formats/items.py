@@ -32,6 +32,10 @@ class Item(NamedTuple):
     """Gives None if nobody has annotated the text."""
     columns: tuple[Column, ...] = ()
 
+    def texts(self) -> list[str]:
+        """Each text column by itself."""
+        return [self.document.text[column.start : column.end] for column in self.columns] or [self.document.text]
+
 
 def find_text_columns(names: Iterable[str], wanted: Sequence[str]) -> list[str] | None:
     """The wanted names as the file spells them, or else the one usual name for a text."""

@@ -44,6 +44,16 @@ class Architecture:
     hidden_act: str = "gelu"
     layer_norm_eps: float = 1e-12
     is_chinesebert: bool = False
+    dilations: tuple[int, ...] | None = None
+    """Set for the small encoder, which has these convolutions in place of BERT's layers."""
+
+    def __post_init__(self) -> None:
+        if self.dilations is not None:  # JSON gives a list.
+            object.__setattr__(self, "dilations", tuple(self.dilations))
+
+    @property
+    def is_small(self) -> bool:
+        return self.dilations is not None
 
 
 def _layer_norm(architecture: Architecture, name: str) -> nn.LayerNorm:

@@ -17,13 +17,14 @@ class Convolution(nn.Module):
     features: int
     width: int
     dtype: Any
+    dilation: int = 1
 
     @nn.compact
     def __call__(self, x: Float[Array, "B T D"], segments: Int[Array, "B T"]) -> Float[Array, "B T F"]:
-        reach = self.width // 2
+        reach = self.width // 2 * self.dilation
         taps = [
             jnp.where((shifted(segments, by) == segments)[..., None], shifted(x, by), 0)
-            for by in range(reach, -reach - 1, -1)
+            for by in range(reach, -reach - 1, -self.dilation)
         ]
         return Dense(self.features, self.dtype, name="taps")(jnp.concatenate(taps, axis=-1))
 

@@ -19,6 +19,7 @@ from medner_jax.nn.deepfm import DeepFM
 from medner_jax.nn.dropout import dropout
 from medner_jax.nn.lstm import BiLSTM
 from medner_jax.nn.products import Dense
+from medner_jax.nn.small import SmallEncoder
 
 Params = dict[str, Any]
 
@@ -70,13 +71,11 @@ class Tagger(nn.Module):
     dtype: Any = jnp.float32
 
     def setup(self) -> None:
-        config = self.config
-        self.encoder = Bert(
-            self.architecture,
-            self.dtype,
-            config.encoder.dropout,
-            config.encoder.attention_dropout,
-            config.train.remat,
+        config, sizes, rate = self.config, self.architecture, self.config.encoder.dropout
+        self.encoder = (
+            Bert(sizes, self.dtype, rate, config.encoder.attention_dropout, config.train.remat)
+            if sizes.dilations is None
+            else SmallEncoder(sizes.vocab_size, sizes.hidden_size, sizes.dilations, self.dtype, rate)
         )
         self.decoder = make_decoder(config.model.decoder, self.types)
         self.head = Head(config.model, self.architecture.num_attention_heads, self.decoder.scores_per_token, self.dtype)

@@ -16,12 +16,11 @@ from medner_jax.weights.export import require_known_format
 
 FORMAT_VERSION = 1
 
-# These say where and how a run is computed, not what. The data is compared by content.
+PLACES = ("data", "out", "backup", "teacher", "unlabelled")
+# These say where and how a run is computed, not what. The data and the teacher are compared by content.
 _FREE_TO_CHANGE = (
+    *PLACES,
     "name",
-    "data",
-    "out",
-    "backup",
     "test",
     "device",
     "encoder.stand_in",
@@ -138,12 +137,13 @@ def _require_same_run(
 def _differences(record: dict[str, Any], config: Config, fingerprints: dict[str, str]) -> list[str]:
     before = Config.from_settings(record["config"]).settings()
     now = config.settings()
-    if now["encoder.stand_in"] is None and not now["init"]:
+    if now["encoder.stand_in"] is None and not (now["init"] or now["teacher"]):
         before["encoder.name"] = record["encoder"]  # A named encoder must be the one that was really used.
     changed = [
         key for key in now if now[key] != before[key] and key not in _FREE_TO_CHANGE and not key.startswith("read.")
     ]
-    splits = [name for name in ("train", "dev") if fingerprints[name] != record["data_sha256"][name]]
-    if record["data_sha256"].get("test") not in (None, fingerprints.get("test")):
-        splits.append("test")
-    return [f"{key} = {before[key]} (now {now[key]})" for key in changed] + [f"other {name} data" for name in splits]
+    stored = {"test": fingerprints.get("test")} | record["data_sha256"]  # A test set may be added later.
+    inputs = [name for name in fingerprints | stored if fingerprints.get(name) != stored.get(name)]
+    return [f"{key} = {before[key]} (now {now[key]})" for key in changed] + [
+        "another teacher" if name == "teacher" else f"other {name} data" for name in inputs
+    ]

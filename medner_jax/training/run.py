@@ -22,7 +22,8 @@ from medner_jax.progress import counted, say
 from medner_jax.runtime import explaining_memory, product_dtype, training_devices, use_compilation_cache
 from medner_jax.training import hosts
 from medner_jax.training.batches import Batches, make_examples
-from medner_jax.training.folder import RunFolder
+from medner_jax.training.distillation import taught, teacher_fingerprint
+from medner_jax.training.folder import PLACES, RunFolder
 from medner_jax.training.loop import Loop, Task
 from medner_jax.training.start import Start
 from medner_jax.training.step import Loss
@@ -44,6 +45,10 @@ def run(config: Config, corpus: Corpus) -> dict[str, Any]:
     out = Path(config.out or f"runs/{config.name}-{corpus.name}").expanduser()
     folder = RunFolder(out, Path(config.backup).expanduser() if config.backup else None)
     fingerprints = {name: split.fingerprint() for name, split in corpus.splits.items()}
+    if config.teacher:
+        fingerprints["teacher"] = teacher_fingerprint(config.teacher)
+    if corpus.unlabelled:
+        fingerprints["unlabelled"] = corpus.unlabelled.fingerprint()
     _require_same_on_all_hosts(config, fingerprints)
     try:
         resumed_encoder = hosts.from_leader(lambda: folder.claim(config, fingerprints))
@@ -72,7 +77,11 @@ def _train(start: Start, corpus: Corpus, folder: RunFolder, devices: Sequence[An
     _announce(start, corpus, folder, devices, np.dtype(dtype).name)
     own = hosts.own_devices(devices)
     local = [devices.index(device) for device in own]
-    batches = Batches(make_examples(corpus.train.documents, model), model, devices=len(devices), local=local)
+    examples = make_examples(corpus.train.documents, model)
+    if corpus.unlabelled:
+        labelled = taught(corpus.unlabelled.documents, config, model.labels, own)
+        examples = examples * config.train.gold_repeats + make_examples(labelled, model)
+    batches = Batches(examples, model, devices=len(devices), local=local)
     epochs, steps = counted(batches.epochs, "epoch"), counted(batches.steps_per_epoch, "step")
     say(f"plan       {epochs} of {steps}, {counted(config.train.batch_size, 'window')} a step")
     # Scoring shares the devices with the training state, so it shrinks with a step's rows too.
@@ -92,6 +101,7 @@ def _train(start: Start, corpus: Corpus, folder: RunFolder, devices: Sequence[An
     del loop
     about = model.about | {
         "train_texts": len(corpus.train.documents),
+        **({"unlabelled_texts": len(corpus.unlabelled.documents)} if corpus.unlabelled else {}),
         "train_seconds": round(progress.seconds, 1),
         "steps": progress.step,
         "best_step": progress.best_step,
@@ -134,7 +144,7 @@ def _score(recognizer: Recognizer, split: Split, *, shared: bool = False) -> dic
 
 
 def _require_same_on_all_hosts(config: Config, fingerprints: dict[str, str]) -> None:
-    settings = {key: value for key, value in config.settings().items() if key not in ("data", "out", "backup")}
+    settings = {key: value for key, value in config.settings().items() if key not in PLACES}
     found = hosts.gather([settings, fingerprints])
     if any(theirs != found[0] for theirs in found):
         raise MednerError("The hosts were given different settings or data. Run the same command on each.")
@@ -150,9 +160,11 @@ def _announce(start: Start, corpus: Corpus, folder: RunFolder, devices: Sequence
         "run": str(folder.path),
         "devices": _describe(devices),
         "precision": precision,
-        "encoder": start.encoder,
+        "encoder": start.model.about["encoder"] if start.model.architecture.is_small else start.encoder,
     }
     facts |= {name: split.describe() for name, split in corpus.splits.items()}
+    if corpus.unlabelled:
+        facts |= {"unlabelled": corpus.unlabelled.describe(), "teacher": str(start.model.config.teacher)}
     facts["types"] = ", ".join(start.model.labels)
     for name, fact in facts.items():
         say(f"{name:<10} {fact}")

@@ -23,6 +23,7 @@ from medner_jax.weights.export import read_export
 from medner_jax.weights.model import Model
 from medner_jax.weights.pretrained import load_pretrained
 from medner_jax.weights.self_check import check_published_outputs, describe_check
+from medner_jax.weights.shrinking import shrunk
 
 # The parameters that have a slice for each tag, and along which axes.
 _TAG_AXES = {
@@ -63,23 +64,20 @@ class Start:
         source, self._source = self._source, None
         params = None
         if source:
-            fresh = self.model.tagger(jnp.float32).initial_params(
-                jax.random.key(self._config.seed), without=("encoder",)
-            )
-            params = jax.device_get(fresh) | {"encoder": source.params["encoder"]}
+            without = () if source.architecture.is_small else ("encoder",)
+            key = jax.random.key(self._config.seed)
+            fresh = jax.device_get(self.model.tagger(jnp.float32).initial_params(key, without=without))
+            params = fresh | {"encoder": fresh.get("encoder", {}) | source.params["encoder"]}
             params = carry_over(source, params, self.model.labels) if source.labels else params
         return hosts.arrays_from_leader(params, self.shapes)
 
     def _read(self, resumed_encoder: str | None) -> dict[str, Any]:
         config = self._config
-        if config.init:
-            source = read_export(find_model(config.init))
+        if earlier := config.init or config.teacher:
+            source = read_export(find_model(earlier))
             encoder = source.about["encoder"]
-            about = {
-                "encoder": encoder,
-                "encoder_check": source.about["encoder_check"],
-                "init": _public(config.init),
-            }
+            about = {"encoder": encoder, "encoder_check": source.about["encoder_check"]}
+            about |= {role: _public(name) for role in ("init", "teacher") if (name := getattr(config, role))}
         else:
             pinned = dataclasses.replace(config.encoder, name=resumed_encoder or "", stand_in=None)
             files = find_encoder(pinned if resumed_encoder else config.encoder)
@@ -88,6 +86,10 @@ class Start:
                 say(describe_check(check))
             source = Model(config, pretrained.architecture, pretrained.vocabulary, (), {"encoder": pretrained.params})
             encoder, about = files.name, {"encoder": _public(files.name), "encoder_check": check}
+        if config.encoder.kind == "small" and not (config.init and source.architecture.is_small):
+            if not source.architecture.is_small:
+                about["encoder"] = f"small (character vectors from {about['encoder']})"
+            source = shrunk(source, config.encoder)
         self._source = source
         sizes = dataclasses.asdict(source.architecture)
         return {"encoder": encoder, "about": about, "architecture": sizes, "tokens": source.vocabulary.tokens}

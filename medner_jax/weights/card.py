@@ -31,7 +31,7 @@ def model_card(manifest: Mapping[str, Any], results: Mapping[str, Any]) -> str:
         "pipeline_tag": "token-classification",
         "tags": ["medical", "ner", "jax"],
     }
-    if "/" in about["encoder"]:
+    if "/" in about["encoder"] and manifest["architecture"].get("dilations") is None:
         front["base_model"] = about["encoder"]
     check = about.get("encoder_check")
     facts = {
@@ -39,6 +39,8 @@ def model_card(manifest: Mapping[str, Any], results: Mapping[str, Any]) -> str:
         + (f" (published outputs {'' if check['passed'] else 'NOT '}reproduced)" if check else ""),
         "Pinyin and glyph embeddings": "yes" if manifest["architecture"]["is_chinesebert"] else "no",
         "Started from": about.get("init"),
+        "Teacher": about.get("teacher")
+        and f"{about['teacher']}, which labelled {about.get('unlabelled_texts', 0):,} further texts",
         "Data": f"{about['data']}, {about['train_texts']:,} training texts",
         "Types": ", ".join(manifest["labels"]),
         "Training": f"config {manifest['config']['name']}, seed {manifest['config']['seed']}, the weights of step "

@@ -105,7 +105,7 @@ def _read_architecture(path: Path, *, is_chinesebert: bool) -> Architecture:
             raise MednerError(f"{path}: {field.name} must be a positive whole number.")
     if sizes["hidden_size"] % sizes["num_attention_heads"]:
         raise MednerError(f"{path}: hidden_size must be a multiple of num_attention_heads.")
-    return dataclasses.replace(Architecture(**sizes), is_chinesebert=is_chinesebert)
+    return Architecture(**sizes | {"is_chinesebert": is_chinesebert, "dilations": None})
 
 
 def _encoder_params(tensors: Mapping[str, np.ndarray], architecture: Architecture, source: Path) -> Params:

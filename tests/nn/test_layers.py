@@ -80,12 +80,14 @@ def test_gate_follows_the_formulas(combine):
             np.testing.assert_allclose(found, np.concatenate(parts) if combine == "concat" else sum(parts), atol=1e-5)
 
 
-@pytest.mark.parametrize("width", [1, 3, 5])
-def test_convolution_equals_flaxs_on_each_window(width):
-    params, output = applied(Convolution(7, width, jnp.float32), X, SEGMENTS)
+@pytest.mark.parametrize(("width", "dilation"), [(1, 1), (3, 1), (5, 1), (3, 4)])
+def test_convolution_equals_flaxs_on_each_window(width, dilation):
+    params, output = applied(Convolution(7, width, jnp.float32, dilation), X, SEGMENTS)
     flax_params = {"kernel": params["taps"]["kernel"].reshape(width, 6, 7), "bias": params["taps"]["bias"]}
     for window in WINDOWS:
-        expected = nn.Conv(7, (width,), padding="SAME").apply({"params": flax_params}, X[window][None])[0]
+        expected = nn.Conv(7, (width,), padding="SAME", kernel_dilation=dilation).apply(
+            {"params": flax_params}, X[window][None]
+        )[0]
         np.testing.assert_allclose(output[window], expected, atol=1e-5)
 
 

@@ -21,6 +21,7 @@ VOCABULARY = Vocabulary(["[PAD]", "[UNK]", "[CLS]", "[SEP]", *ALPHABET])
 TINY = Architecture(
     vocab_size=16, hidden_size=8, num_hidden_layers=1, num_attention_heads=2, intermediate_size=8, is_chinesebert=True
 )
+SMALL = Architecture(vocab_size=16, hidden_size=8, num_attention_heads=2, dilations=(1, 4))
 
 
 def count(tree):
@@ -49,10 +50,10 @@ def test_the_papers_head_has_the_size_worked_out_by_hand():
 
 
 @functools.cache
-def reader(decoder):
-    tagger = Tagger(preset("ours").override({"model.decoder": decoder, "model.deep_widths": (8,)}), TINY, 2)
+def reader(decoder, sizes):
+    tagger = Tagger(preset("ours").override({"model.decoder": decoder, "model.deep_widths": (8,)}), sizes, 2)
     random = np.random.default_rng(0)
-    shapes = jax.eval_shape(tagger.init, jax.random.key(0), blank_rows(TINY))
+    shapes = jax.eval_shape(tagger.init, jax.random.key(0), blank_rows(sizes))
     variables = jax.tree.map(lambda shape: jnp.asarray(random.normal(0, 0.5, shape.shape), jnp.float32), shapes)
 
     def everything(tagger, rows):
@@ -80,11 +81,13 @@ def window(output, piece, row, column):
     return emissions[row, column + 1 : column + piece.size - 1], spans
 
 
-@pytest.mark.parametrize("decoder", ["masked_crf", "crf", "softmax"])
+@pytest.mark.parametrize(
+    ("decoder", "sizes"), [("masked_crf", TINY), ("crf", TINY), ("softmax", TINY), ("masked_crf", SMALL)]
+)
 @settings(max_examples=40)
 @given(pieces(shortest=10), st.lists(pieces(), max_size=3), st.data())
-def test_a_window_is_the_same_alone_padded_or_packed(decoder, full, others, data):
-    run = reader(decoder)
+def test_a_window_is_the_same_alone_padded_or_packed(decoder, sizes, full, others, data):
+    run = reader(decoder, sizes)
     windows = data.draw(st.permutations([full, *others]))
     places, used = [], [0, 0]
     for piece in windows:

@@ -1,0 +1,32 @@
+"""A small encoder: character vectors under residual gated convolutions, at a seventieth of BERT-base's cost."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from flax import linen as nn
+from jaxtyping import Array, Float
+
+from medner_jax.encoding.packing import Rows
+from medner_jax.nn.context import Convolution
+from medner_jax.nn.dropout import dropout
+
+_KERNEL_WIDTH = 3
+
+
+class SmallEncoder(nn.Module):
+    vocab_size: int
+    width: int
+    dilations: tuple[int, ...]
+    dtype: Any = jnp.float32
+    dropout: float = 0.0
+
+    @nn.compact
+    def __call__(self, rows: Rows) -> Float[Array, "B T D"]:
+        segments = jnp.asarray(rows.segments)
+        x = dropout(self, nn.Embed(self.vocab_size, self.width, name="characters")(jnp.asarray(rows.ids)), self.dropout)
+        for index, dilation in enumerate(self.dilations):
+            convolution = Convolution(2 * self.width, _KERNEL_WIDTH, self.dtype, dilation, name=f"conv_{index}")
+            value, gate = jnp.split(convolution(nn.LayerNorm(name=f"norm_{index}")(x), segments), 2, axis=-1)
+            x += dropout(self, value * jax.nn.sigmoid(gate), self.dropout)
+        return nn.LayerNorm(name="norm")(x)

@@ -1,0 +1,80 @@
+"""A teacher's labels for unlabelled text.
+
+Labelling takes longer than training a student, so each block of texts is kept in the cache as it is done: offsets
+and types under a hash, with no text. An interrupted run goes on from there, and so does the next student.
+"""
+
+import functools
+import hashlib
+import json
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from medner_jax.config import Config
+from medner_jax.documents import Document, Entity
+from medner_jax.files import cache_folder, publishing, read_json
+from medner_jax.hub import MANIFEST, find_model
+from medner_jax.inference import Recognizer
+from medner_jax.progress import progress_bar
+from medner_jax.runtime import product_dtype
+from medner_jax.training import hosts
+from medner_jax.weights.export import read_export
+
+Marks = list[list[tuple[int, int, str]]]
+"""The start, end and type of each text's entities."""
+
+_BLOCK_CHARACTERS = 50_000
+
+
+def teacher_fingerprint(teacher: str) -> str:
+    return str(read_json(find_model(teacher) / MANIFEST)["checksum"])
+
+
+def taught(
+    documents: Sequence[Document], config: Config, labels: Sequence[str], devices: Sequence[Any]
+) -> list[Document]:
+    """The documents with the teacher's entities of these types. Each host labels a share."""
+    assert config.teacher
+    folder = find_model(config.teacher)
+    teacher = functools.cache(lambda: Recognizer(read_export(folder), precision=config.precision, devices=devices))
+    identity = [teacher_fingerprint(str(folder)), np.dtype(product_dtype(config.precision, devices[0])).name]
+    blocks, count = list(_blocks(documents)), jax.process_count()
+    own, shares = blocks[jax.process_index() :: count], []
+    total = sum(len(text) for texts in own for text in texts)
+    with progress_bar(total=total, desc="labelling", unit=" characters", unit_scale=True, delay=1) as bar:
+        for texts in own:
+            name = hashlib.sha256(json.dumps([identity, texts]).encode()).hexdigest()
+            shares.append(_marks(texts, teacher, cache_folder("teacher-labels") / f"{name}.json"))
+            bar.update(sum(map(len, texts)))
+    gathered = hosts.gather(shares)
+    return [
+        Document(text, tuple(Entity(a, b, label, text[a:b]) for a, b, label in marks if label in labels))
+        for index, texts in enumerate(blocks)
+        for text, marks in zip(texts, gathered[index % count][index // count], strict=True)
+    ]
+
+
+def _blocks(documents: Sequence[Document]) -> Iterator[list[str]]:
+    block, size = [], 0
+    for document in documents:
+        block.append(document.text)
+        size += len(document.text)
+        if size >= _BLOCK_CHARACTERS:
+            yield block
+            block, size = [], 0
+    if block:
+        yield block
+
+
+def _marks(texts: list[str], teacher: Callable[[], Recognizer], kept: Path) -> Marks:
+    try:
+        return json.loads(kept.read_bytes())
+    except (FileNotFoundError, ValueError):
+        marks = [[(e.start, e.end, e.label) for e in document.entities] for document in teacher().pipe(texts)]
+    with publishing(kept) as scratch:
+        scratch.write_text(json.dumps(marks), encoding="ascii")
+    return marks
