@@ -1,0 +1,130 @@
+"""Our contenders. They tune the allocator, as the `medner` command does."""
+
+import dataclasses
+import subprocess
+import sys
+from collections import Counter
+from typing import Any
+
+import jax
+import numpy as np
+
+import medner_jax
+from medner_jax.cli.process import keep_freed_memory
+from medner_jax.corpora import Corpus, Split
+from medner_jax.nn.crf import Chain, Transitions
+from medner_jax.runtime import product_dtype, replicated
+from medner_jax.training.batches import Batches, make_examples
+from medner_jax.training.optimizer import make_optimizer
+from medner_jax.training.run import tagging_loss
+from medner_jax.training.start import Start
+from medner_jax.training.step import State, make_step
+from medner_jax.weights.export import read_export, write_export
+
+from racing import Work
+from workload import CRF_LENGTH, CRF_ROWS, CRF_TYPES, SENTENCE, Workload
+
+keep_freed_memory()
+
+
+def write_models(workload: Workload) -> tuple[str, int]:
+    """The full model under an untrained head and, if none was given, a student. Returns the device's name, and the
+    operations that a token costs the full model.
+    """
+    config = medner_jax.preset("ours").override({"encoder.name": workload.encoder})
+    split = Split("benchmark", workload.train)
+    start = Start(config, Corpus("benchmark", split, split, None), None)
+    model = dataclasses.replace(start.model, params=start.params())
+    write_export(model, workload.model)
+    if not workload.student.exists():
+        # Trained a little, since random tags would make an entity of nearly every character.
+        settings = {"encoder.name": workload.encoder, "train.epochs": 1, "train.min_steps": 100}
+        _train_student(workload, workload.student, settings)
+    weights = [array.size for path, array in jax.tree.leaves_with_path(model.params) if path[-1].key != "embedding"]
+    return jax.devices()[0].device_kind, 2 * sum(weights)
+
+
+def _train_student(workload: Workload, out: Any, settings: dict[str, Any]) -> None:
+    width = read_export(workload.model).architecture.hidden_size
+    fast = medner_jax.preset("fast")
+    config = fast.override({"out": out, "encoder.width": min(fast.encoder.width, width), **settings})
+    medner_jax.train(config, {"train": workload.train, "dev": workload.train[:50]})
+
+
+def training(workload: Workload, batch_size: int) -> Work:
+    """Steps from a real run's plan, packing included."""
+    model, devices = read_export(workload.model), jax.devices()[:1]
+    model = dataclasses.replace(model, config=model.config.override({"train.batch_size": batch_size}))
+    batches = Batches(make_examples(workload.train, model), model, devices=1, local=[0])
+    optimizer = make_optimizer(model.config, batches.steps)
+    step = make_step(tagging_loss(model, product_dtype("auto", devices[0])), optimizer, devices)
+    state = replicated(State(np.int32(0), model.params, optimizer.init(model.params), np.uint32(0)), devices)  # type: ignore[arg-type]
+
+    def work() -> float:
+        nonlocal state
+        done = 0
+        for number in range(workload.steps):
+            batch, characters = batches(number % batches.steps)
+            state, measures = step(state, batch)
+            done += characters
+            if devices[0].platform == "cpu":  # As in the loop: queued steps would each hold their working memory.
+                jax.block_until_ready(measures)
+        jax.block_until_ready(state)
+        return done
+
+    return work
+
+
+def prediction(workload: Workload, which: str, batch_size: int | None = None) -> Work:
+    """A `batch_size` of 1 sends one text at a time."""
+    recognizer = medner_jax.load(getattr(workload, which), batch_size=batch_size)
+    texts = workload.texts
+    return lambda: sum(len(d.text) for d in (map(recognizer, texts) if batch_size == 1 else recognizer.pipe(texts)))
+
+
+def sentence(workload: Workload, which: str) -> Work:
+    recognizer = medner_jax.load(getattr(workload, which))
+    return lambda: len([recognizer(SENTENCE)])
+
+
+def command(workload: Workload, which: str | None) -> Work:
+    words = ["predict", str(getattr(workload, which)), "--text", SENTENCE] if which else ["--help"]
+    return lambda: len([subprocess.run([sys.executable, "-m", "medner_jax", *words], check=True, capture_output=True)])
+
+
+def crf(_: Workload, job: str) -> Work:
+    random, tags = np.random.default_rng(0), 4 * CRF_TYPES + 1
+    shapes = [(CRF_ROWS, CRF_LENGTH, tags), (tags,), (tags, tags), (tags,)]
+    scores = jax.device_put([random.standard_normal(shape, np.float32) for shape in shapes])
+    segments, gold = jax.device_put([np.full((CRF_ROWS, CRF_LENGTH), value, np.int32) for value in (1, 0)])
+
+    def chain(scores: list[jax.Array], segments: jax.Array) -> Chain:
+        return Chain(scores[0], Transitions(*scores[1:]), segments, masked=True)
+
+    def loss(scores: list[jax.Array], segments: jax.Array, gold: jax.Array) -> jax.Array:
+        return (chain(scores, segments).log_partition() - chain(scores, segments).path_score(gold)).sum()
+
+    viterbi = jax.jit(lambda scores, segments: chain(scores, segments).best_path())
+    gradient = jax.jit(jax.value_and_grad(loss))
+    if job == "viterbi":
+        return lambda: len([np.asarray(viterbi(scores, segments)).tolist()])
+    return lambda: len([jax.block_until_ready(gradient(scores, segments, gold))])
+
+
+def compilations(workload: Workload) -> tuple[int, int]:
+    """How often the training step and the predictor compile, over texts of every length and lots of every size."""
+    compiled: Counter[str] = Counter()
+
+    def count(event: str, _: float, **about: Any) -> None:
+        compiled[about.get("fun_name", "")] += event.endswith("backend_compile_duration")
+
+    jax.monitoring.register_event_duration_secs_listener(count)
+    settings = {"encoder.name": workload.encoder, "encoder.dilations": (1,), "encoder.width": 16}
+    _train_student(workload, workload.folder / "counted", settings | {"train.batch_size": 1, "train.epochs": 1})
+    steps = sum(times for name, times in compiled.items() if "step" in name)
+    recognizer, text = medner_jax.load(workload.folder / "counted"), "".join(workload.texts) * 10
+    compiled.clear()
+    for length in [*range(1, 300), *range(300, 40_000, 499)]:
+        recognizer(text[:length])
+        list(recognizer.pipe([text[: length % 50]] * (length // 50)))
+    return steps, compiled.total()

@@ -1,0 +1,82 @@
+"""The same architecture in PyTorch, with pytorch-crf. A test holds its scores equal to the JAX model's."""
+
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+from torchcrf import CRF
+from transformers import BertModel
+
+from medner_jax.encoding.tags import legal_moves, tag_count
+
+_ILLEGAL = -1e4
+
+
+class MaskedCrf(CRF):
+    """As Wei et al. do it: illegal moves are reset to a large penalty after each update."""
+
+    def __init__(self, types: int) -> None:
+        super().__init__(tag_count(types), batch_first=True)
+        for name, legal in zip(("no_start", "no_move", "no_end"), legal_moves(types), strict=True):
+            self.register_buffer(name, torch.from_numpy(~legal))
+        self.forbid()
+
+    @torch.no_grad()
+    def forbid(self) -> None:
+        self.start_transitions.masked_fill_(self.no_start, _ILLEGAL)
+        self.transitions.masked_fill_(self.no_move, _ILLEGAL)
+        self.end_transitions.masked_fill_(self.no_end, _ILLEGAL)
+
+
+class Head(nn.Module):
+    def __init__(self, width: int, heads: int, tags: int) -> None:
+        super().__init__()
+        self.dropout = nn.Dropout(0.1)
+        self.convolutions = nn.ModuleList(nn.Conv1d(width, width, 3, padding=1) for _ in range(3))
+        self.attention = nn.MultiheadAttention(width, heads, bias=False, batch_first=True)
+        self.lstms = nn.ModuleList(nn.LSTM(width, width // 2, batch_first=True) for _ in range(2))
+        self.gates = nn.Linear(2 * width, 2 * width)
+        self.linear = nn.Linear(3 * width, tags)
+        self.factors = nn.Parameter(0.1 * torch.randn(3 * width, tags, 8))
+        hidden = [nn.Sequential(nn.Linear(size, 400), nn.ReLU(), self.dropout) for size in (3 * width, 400, 400)]
+        self.deep = nn.Sequential(*hidden, nn.Linear(400, tags), nn.ReLU())
+
+    def forward(self, encoded: Tensor, real: Tensor) -> Tensor:
+        encoded = self.dropout(encoded)
+        x = self.dropout(torch.cat([self._local(encoded, real), self._global(encoded, real)], -1))
+        unit = nn.functional.normalize(x, dim=-1)
+        summed = (unit @ self.factors.flatten(1)).unflatten(-1, self.factors.shape[1:])
+        pairwise = 0.5 * (summed.square().sum(-1) - unit.square() @ self.factors.square().sum(-1))
+        return self.linear(x) + pairwise + self.deep(x)
+
+    def _local(self, x: Tensor, real: Tensor) -> Tensor:
+        x = x.transpose(1, 2)
+        for convolution in self.convolutions:
+            x = convolution(x * real[:, None]).relu()
+        x = x.transpose(1, 2)
+        return self.attention(x, x, x, key_padding_mask=~real, need_weights=False)[0]
+
+    def _global(self, x: Tensor, real: Tensor) -> Tensor:
+        # Each row is reversed by hand: a packed sequence would leave oneDNN's fused LSTM for a slow loop.
+        last = real.sum(1, keepdim=True) - 1
+        flip = (last - torch.arange(x.shape[1], device=x.device)).clamp(min=0)[..., None]
+        forward = self.lstms[0](x)[0]
+        backward = self.lstms[1](x.take_along_dim(flip, 1))[0].take_along_dim(flip, 1)
+        states = torch.cat([forward, backward], -1)
+        sentence = torch.cat([forward.take_along_dim(last[..., None], 1), backward[:, :1]], -1).expand_as(states)
+        both = torch.cat([sentence, states], -1)
+        return self.gates(both).sigmoid() * both
+
+
+class Scorer(nn.Module):
+    """Tag scores for the characters of `[CLS] characters [SEP]` rows. Unless `full`, the head is one dense layer."""
+
+    def __init__(self, encoder: Path, types: int, *, full: bool = True) -> None:
+        super().__init__()
+        self.bert = BertModel.from_pretrained(encoder, add_pooling_layer=False)
+        width, tags = self.bert.config.hidden_size, tag_count(types)
+        self.head = Head(width, self.bert.config.num_attention_heads, tags) if full else nn.Linear(width, tags)
+
+    def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
+        encoded = self.bert(ids, attention_mask=mask).last_hidden_state[:, 1:-1]
+        return (self.head(encoded, mask[:, 2:]) if isinstance(self.head, Head) else self.head(encoded)).float()
