@@ -95,6 +95,10 @@ class Layer(nn.Module):
         return _layer_norm(sizes, "output_norm")(x + dropout(self, narrow, self.dropout))
 
 
+_TRACED_ONCE_LAYER = nn.jit(Layer)
+_RECOMPUTED_LAYER = nn.remat(Layer)
+
+
 class Bert(nn.Module):
     architecture: Architecture
     dtype: Any = jnp.float32
@@ -105,7 +109,7 @@ class Bert(nn.Module):
     @nn.compact
     def __call__(self, rows: Rows) -> Float[Array, "B T D"]:
         x = dropout(self, Embeddings(self.architecture, self.dtype, name="embeddings")(rows), self.dropout)
-        layer = nn.remat(Layer) if self.remat else Layer
+        layer = _RECOMPUTED_LAYER if self.remat else _TRACED_ONCE_LAYER
         for index in range(self.architecture.num_hidden_layers):
             x = layer(self.architecture, self.dtype, self.dropout, self.attention_dropout, name=f"layer_{index}")(
                 x, jnp.asarray(rows.segments)

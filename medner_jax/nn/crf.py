@@ -6,12 +6,13 @@ the same type, so a step is one small matrix product and two elementwise sums.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
 from medner_jax.encoding.tags import legal_moves
 from medner_jax.nn.products import EXACT
@@ -106,21 +107,53 @@ class Chain(NamedTuple):
 
     def _forward(self, semiring: _Semiring) -> tuple[Float[Array, "B T K"], Float[Array, "B T"]]:
         """Each prefix's score by its last tag, less a shift at each token that keeps float32 exact enough."""
-        start = self._allowed().start
-        advance, largest = (_legal_step if self.masked else _any_step)(self.transitions.between, semiring)
-
-        def step(previous: Array, token: tuple[Array, Array]) -> tuple[Array, tuple[Array, Array]]:
-            emission, restart = token
-            scores = emission + jnp.where(restart[:, None], start[None], advance(previous))
-            shift = jax.lax.stop_gradient(largest(scores))
-            scores -= shift[:, None]
-            return scores, (scores, shift)
-
-        tokens = (self.emissions.swapaxes(0, 1), is_first(self.segments).T)
-        _, stacked = jax.lax.scan(step, jnp.zeros_like(self.emissions[:, 0]), tokens)
-        scores, shifts = stacked
+        moves = (self._allowed().start, self.transitions.between)
+        stepper = partial(_legal_step if self.masked else _any_step, semiring=semiring)
+        scores, shifts = _prefixes(self.emissions.swapaxes(0, 1), moves, is_first(self.segments).T, stepper)
         return scores.swapaxes(0, 1), shifts.T
 
+
+def _arrivals(moves: tuple[Array, Array], stepper: Callable) -> tuple[Callable[[Array, Array], Array], Callable]:
+    """From the scores at one token to those at the next, before its emissions; and the score to shift by."""
+    start, between = moves
+    advance, largest = stepper(between)
+    return lambda previous, restart: jnp.where(restart[:, None], start[None], advance(previous)), largest
+
+
+def _scan(
+    emissions: Float[Array, "T B K"], moves: tuple[Array, Array], restarts: Bool[Array, "T B"], stepper: Callable
+) -> tuple[Float[Array, "T B K"], Float[Array, "T B"]]:
+    arrive, largest = _arrivals(moves, stepper)
+
+    def step(previous: Array, token: tuple[Array, Array]) -> tuple[Array, tuple[Array, Array]]:
+        emission, restart = token
+        scores = emission + arrive(previous, restart)
+        shift = jax.lax.stop_gradient(largest(scores))
+        scores -= shift[:, None]
+        return scores, (scores, shift)
+
+    return jax.lax.scan(step, jnp.zeros_like(emissions[0]), (emissions, restarts))[1]
+
+
+_prefixes = jax.custom_vjp(_scan, nondiff_argnums=(3,))
+
+
+def _prefixes_forward(emissions: Array, moves: Any, restarts: Array, stepper: Callable) -> tuple[Any, Any]:
+    found, pull_back = jax.vjp(partial(_scan, moves=moves, restarts=restarts, stepper=stepper), emissions)
+    return found, (pull_back, found[0], moves, restarts)
+
+
+def _prefixes_backward(stepper: Callable, saved: Any, gradient: Any) -> tuple[Array, Any, None]:
+    """Takes the transitions' gradient for all tokens at once after the scan, not in several small sums at each step."""
+    pull_back, scores, moves, restarts = saved
+    (of_emissions,) = pull_back(gradient)
+    tags = scores.shape[-1]
+    previous = jnp.concatenate([jnp.zeros_like(scores[:1]), scores[:-1]]).reshape(-1, tags)
+    _, to_moves = jax.vjp(lambda moves: _arrivals(moves, stepper)[0](previous, restarts.ravel()), moves)
+    return of_emissions, *to_moves(of_emissions.reshape(-1, tags)), None
+
+
+_prefixes.defvjp(_prefixes_forward, _prefixes_backward)
 
 _Step = tuple[Callable[[Array], Array], Callable[[Array], Array]]
 

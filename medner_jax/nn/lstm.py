@@ -9,8 +9,10 @@ import jax.numpy as jnp
 from flax import linen as nn
 from jaxtyping import Array, Bool, Float, Int
 
-from medner_jax.nn.products import Dense, batched_matmul, matmul, transposed
+from medner_jax.nn.products import Dense, matmul, multiplier, transposed
 from medner_jax.nn.segments import is_first, is_last
+
+_UNROLL = 4  # Each turn of a loop has a cost of its own: on a CPU, this nearly halves the forward pass.
 
 
 class BiLSTM(nn.Module):
@@ -42,16 +44,18 @@ def _scan(
     restarts: Bool[Array, "T 2 B 1"],
     dtype: Any,
 ) -> Float[Array, "T 2 B U"]:
+    times_recurrent = multiplier(recurrent, dtype)
+
     def step(state: tuple[Array, Array], token: tuple[Array, Array]) -> tuple[tuple[Array, Array], Array]:
         gates, restart = token
         hidden, cell = (jnp.where(restart, 0, part) for part in state)
-        admit, forget, candidate, emit = jnp.split(gates + batched_matmul(hidden, recurrent, dtype), 4, -1)
+        admit, forget, candidate, emit = jnp.split(gates + times_recurrent(hidden), 4, -1)
         cell = jax.nn.sigmoid(forget) * cell + jax.nn.sigmoid(admit) * jnp.tanh(candidate)
         hidden = jax.nn.sigmoid(emit) * jnp.tanh(cell)
         return (hidden, cell), hidden
 
     zeros = jnp.zeros((*projected.shape[1:3], recurrent.shape[1]))
-    return jax.lax.scan(step, (zeros, zeros), (projected, restarts))[1]
+    return jax.lax.scan(step, (zeros, zeros), (projected, restarts), unroll=_UNROLL)[1]
 
 
 _recur = jax.custom_vjp(_scan, nondiff_argnums=(3,))

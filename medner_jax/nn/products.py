@@ -1,5 +1,6 @@
 """Matrix products, which are nearly all of the model's work, in the form that each platform runs fastest."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -21,9 +22,8 @@ def batched_matmul(
     a: Float[Array, "*batch N I"], b: Float[Array, "*batch I O"], dtype: Any
 ) -> Float[Array, "*batch N O"]:
     """The same for stacks of small matrices. On a CPU, XLA fails on some of these in bfloat16, and gains nothing."""
-    return jax.lax.platform_dependent(
-        a, b, cpu=partial(_product, dtype=jnp.float32), default=partial(_product, dtype=dtype)
-    )
+    on_cpu = partial(_einsum, "...ni,...io->...no", dtype=jnp.float32)
+    return jax.lax.platform_dependent(a, b, cpu=on_cpu, default=partial(_product, dtype=dtype))
 
 
 def _einsum(subscripts: str, a: Array, b: Array, dtype: Any) -> Array:
@@ -49,6 +49,22 @@ def _backward(dtype: Any, operands: tuple[Array, Array], gradient: Array) -> tup
 
 
 _product.defvjp(_forward, _backward)
+
+
+def multiplier(weights: Float[Array, "*batch I O"], dtype: Any) -> Callable[[Array], Array]:
+    """`batched_matmul` by constant weights, for a scan: the backward pass transposes them once, not at each step."""
+    return partial(_times, weights=weights, flipped=transposed(weights), dtype=dtype)
+
+
+@partial(jax.custom_vjp, nondiff_argnums=(3,))
+def _times(a: Float[Array, "*batch N I"], weights: Array, flipped: Array, dtype: Any) -> Float[Array, "*batch N O"]:
+    return batched_matmul(a, weights, dtype)
+
+
+_times.defvjp(
+    lambda a, weights, flipped, dtype: (batched_matmul(a, weights, dtype), flipped),
+    lambda dtype, flipped, gradient: (batched_matmul(gradient, flipped, dtype), None, None),
+)
 
 
 def transposed(a: Float[Array, "*batch M N"]) -> Float[Array, "*batch N M"]:
