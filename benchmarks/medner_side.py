@@ -115,7 +115,7 @@ def compilations(workload: Workload) -> tuple[int, int]:
     """How often the training step and the predictor compile, over texts of every length and lots of every size."""
     compiled: Counter[str] = Counter()
 
-    def count(event: str, _: float, **about: Any) -> None:
+    def count(event: str, duration_secs: float, **about: Any) -> None:
         compiled[about.get("fun_name", "")] += event.endswith("backend_compile_duration")
 
     jax.monitoring.register_event_duration_secs_listener(count)

@@ -6,22 +6,25 @@ They are spared some of our work: their windows do not overlap, and the CRF peer
 import itertools
 import subprocess
 import sys
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+import torchcrf
 import transformers
 from torch import Tensor
 
 from medner_jax import Document
 from medner_jax.documents import Span, longest_first
-from medner_jax.encoding.tags import BEGIN, END, SINGLE, tag_names, tags_of
+from medner_jax.encoding.tags import BEGIN, END, SINGLE, tag_count, tag_names, tags_of
 
 from racing import Work
 from torch_tagger import MaskedCrf, Scorer
 from workload import CRF_LENGTH, CRF_ROWS, CRF_TYPES, SENTENCE, Workload
 
+warnings.simplefilter("ignore")
 transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()
 
@@ -215,7 +218,8 @@ def script(workload: Workload) -> Work:
 
 
 def crf(_: Workload, job: str) -> Work:
-    layer = MaskedCrf(CRF_TYPES).to(DEVICE)
+    """With no mask at all, which is its fastest case."""
+    layer = torchcrf.CRF(tag_count(CRF_TYPES), batch_first=True).to(DEVICE)
     scores = torch.randn(CRF_ROWS, CRF_LENGTH, layer.num_tags, device=DEVICE, requires_grad=True)
     gold = torch.zeros(CRF_ROWS, CRF_LENGTH, dtype=torch.long, device=DEVICE)
     if job == "viterbi":

@@ -9,7 +9,7 @@ from transformers import BertModel
 
 from medner_jax.encoding.tags import legal_moves, tag_count
 
-_ILLEGAL = -1e4
+_ILLEGAL = -50  # A larger penalty makes exp underflow, which is several times slower on a CPU.
 
 
 class MaskedCrf(CRF):

@@ -7,7 +7,16 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from medner_jax.config import Config, EncoderConfig, ModelConfig, Precision, ReadConfig, TrainConfig, preset
+from medner_jax.config import (
+    Config,
+    EncoderConfig,
+    ModelConfig,
+    Precision,
+    ReadConfig,
+    StatusConfig,
+    TrainConfig,
+    preset,
+)
 from medner_jax.documents import Document, Entity
 from medner_jax.errors import MednerError
 
@@ -22,17 +31,26 @@ __all__ = [
     "MednerError",
     "ModelConfig",
     "ReadConfig",
+    "StatusConfig",
     "TrainConfig",
+    "assess",
     "evaluate",
     "load",
     "preset",
     "read",
+    "table",
     "train",
     "write",
 ]
 
 
-def load(model: str | Path, *, precision: Precision = "auto", batch_size: int | None = None) -> "Recognizer":
+def load(
+    model: str | Path,
+    *,
+    precision: Precision = "auto",
+    batch_size: int | None = None,
+    status: StatusConfig | None = None,
+) -> "Recognizer":
     """Opens a run, an export or `hf:owner/name`. `batch_size` counts the packed rows that a device takes at once."""
     from medner_jax.hub import find_model
 
@@ -41,7 +59,7 @@ def load(model: str | Path, *, precision: Precision = "auto", batch_size: int | 
     from medner_jax.inference import Recognizer
     from medner_jax.weights.export import read_export
 
-    return Recognizer(read_export(folder), precision=precision, batch_size=batch_size)
+    return Recognizer(read_export(folder), precision=precision, batch_size=batch_size, status=status)
 
 
 def train(config: Config, data: Any = None) -> dict[str, Any]:
@@ -79,7 +97,23 @@ def evaluate(
     recognizer: "Recognizer", gold: Sequence[Document], *, train: Sequence[Document] | None = None
 ) -> dict[str, Any]:
     """What `medner evaluate --json` prints."""
-    from medner_jax.evaluation.analysis import analyse
+    from medner_jax.inference.scoring import evaluated
 
-    predicted = list(recognizer.pipe(document.text for document in gold))
-    return analyse(gold, predicted, train, encoder=recognizer.model.about["encoder"], labels=recognizer.labels)
+    return evaluated(recognizer, gold, train)[1]
+
+
+def assess(documents: Iterable[Document], status: StatusConfig | None = None) -> list[Document]:
+    """Entities from any source, with their findings assessed by the rules. `Recognizer.assess` uses a model."""
+    from medner_jax.clinical.assessor import assessor_for
+    from medner_jax.formats.turns import process_documents
+
+    assessor = assessor_for(documents := list(documents), status or StatusConfig())
+    return process_documents(documents, assessor.all)
+
+
+def table(documents: Iterable[Document], status: StatusConfig | None = None) -> list[dict[str, Any]]:
+    """What `medner table` writes as JSON: one record for each text or dialogue."""
+    from medner_jax.clinical.assessor import assessor_for
+    from medner_jax.clinical.records import records
+
+    return list(records(documents := list(documents), assessor_for(documents, status or StatusConfig()), {}))

@@ -3,7 +3,7 @@
 import dataclasses
 import runpy
 import traceback
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
@@ -22,7 +22,11 @@ class _Section:
     def __post_init__(self) -> None:
         for name, hint in get_type_hints(type(self)).items():
             value = getattr(self, name)
-            if get_origin(hint) is Literal:
+            if hint == tuple[str, ...]:  # One name will do for a list of them, and a Path for a string.
+                object.__setattr__(self, name, tuple(map(str, [value] if isinstance(value, str | Path) else value)))
+            elif isinstance(value, Path):
+                object.__setattr__(self, name, str(value))
+            elif get_origin(hint) is Literal:
                 self._require(value in get_args(hint), name, f"one of {', '.join(get_args(hint))}")
             elif hint in (int, float, bool, str):
                 accepted = (int, float) if hint is float else hint
@@ -91,6 +95,10 @@ class ModelConfig(_Section):
     factors: int = 8
     deep_widths: tuple[int, ...] = (400, 400, 400)
     decoder: Literal["masked_crf", "crf", "softmax"] = "masked_crf"
+    status: bool = True
+    """Learn each finding's status too, if the training data has statuses."""
+    context: Literal["auto", "turn", "dialogue"] = "auto"
+    """Read a dialogue's turns one by one or together; auto reads them together when status is learned."""
     dropout: float = 0.1
 
     def _check(self) -> None:
@@ -140,6 +148,10 @@ class ReadConfig(_Section):
 
     encoding: str | None = None
     text_columns: tuple[str, ...] = ()
+    patient_columns: tuple[str, ...] = ()
+    doctor_columns: tuple[str, ...] = ()
+    dialogue_column: str | None = None
+    speaker_column: str | None = None
     sheet: str | None = None
     skip_bad: bool = False
     stray_tags: Literal["refuse", "begin"] = "refuse"
@@ -151,16 +163,36 @@ class ReadConfig(_Section):
     discontinuous: Literal["refuse", "cover", "split", "skip"] = "refuse"
 
     def __post_init__(self) -> None:
-        for name in ("text_columns", "tag_names"):
-            value = getattr(self, name)
-            object.__setattr__(self, name, (value,) if isinstance(value, str) else tuple(value))
         super().__post_init__()
+        spoken = (*self.text_columns, *self.patient_columns, *self.doctor_columns)
+        object.__setattr__(self, "text_columns", tuple(dict.fromkeys(spoken)))
 
     def _check(self) -> None:
+        self._require(
+            not set(self.patient_columns) & set(self.doctor_columns), "doctor_columns", "other than the patient's"
+        )
         try:
             "a".encode(self.encoding or "utf-8")
         except LookupError:
             self._require(False, "encoding", "an encoding's name, such as gb18030 or big5")
+
+
+@dataclass(frozen=True, kw_only=True)
+class StatusConfig(_Section):
+    """How findings are assessed."""
+
+    source: Literal["auto", "rules", "learned", "none"] = "auto"
+    """auto takes a model's learned status if that beat the rules on dev."""
+    findings: tuple[str, ...] = ()
+    """The types to assess, in place of the model's or the usual ones."""
+    rules: str | None = None
+    """A TOML file of further cues."""
+    synonyms: str | None = None
+
+    def findings_among(self, labels: Sequence[str]) -> tuple[str, ...]:
+        if unknown := [name for name in self.findings if name not in labels]:
+            raise MednerError(f"--findings names {', '.join(unknown)}, but the types are {', '.join(labels)}.")
+        return self.findings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -182,6 +214,8 @@ class Config(_Section):
     """A trained model that labels the unlabelled text. Its encoder takes the place of the pretrained one."""
     unlabelled: tuple[str, ...] = ()
     """Files of raw text for the teacher to label, in any form that predict reads."""
+    findings: tuple[str, ...] = ()
+    """The types that get a status. By default, those that the common label sets call symptoms, signs or diseases."""
     seed: int = 0
     test: Annotated[bool, Suppress] = True
     """Score the test set at the end. Turn it off while choosing settings."""
@@ -193,14 +227,6 @@ class Config(_Section):
     model: ModelConfig = dataclasses.field(default_factory=ModelConfig)
     train: TrainConfig = dataclasses.field(default_factory=TrainConfig)
     read: Annotated[ReadConfig, Suppress] = dataclasses.field(default_factory=ReadConfig)
-
-    def __post_init__(self) -> None:
-        for name in ("data", "out", "backup", "init", "teacher"):
-            if isinstance(getattr(self, name), Path):
-                object.__setattr__(self, name, str(getattr(self, name)))
-        files: Any = self.unlabelled
-        object.__setattr__(self, "unlabelled", tuple(map(str, [files] if isinstance(files, str | Path) else files)))
-        super().__post_init__()
 
     def _check(self) -> None:
         self._require(self.seed < 2**32, "seed", "below 2**32")
@@ -219,7 +245,7 @@ class Config(_Section):
         for key, value in settings.items():
             if key not in changed:
                 raise MednerError(f"There is no setting {key!r}. `medner train --help` lists them.")
-            changed[key] = str(value) if isinstance(value, Path) else value
+            changed[key] = value
         return Config.from_settings(changed)
 
     def settings(self) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 from medner_jax.errors import MednerError
 
 MAX_TEXT_LENGTH = 2_000_000
+STATUSES = ("present", "absent", "uncertain")
 
 
 class Span(NamedTuple):
@@ -36,6 +37,8 @@ class Entity:
     duration: str | None = None
     fields: Mapping[str, Any] = field(default_factory=dict, hash=False, repr=False)
     """Whatever else the file said about this mention."""
+    duration_days: float | None = None
+    """Only if the duration is definite."""
 
     def __repr__(self) -> str:
         known = ((name, getattr(self, name)) for name in ENTITY_KEYS)
@@ -68,17 +71,25 @@ class Document:
                     "Offsets count characters from 0, and the end is exclusive."
                 )
 
+    def with_entities(self, entities: Iterable[Entity]) -> "Document":
+        return Document(self.text, tuple(entities), self.fields, self.dialogue, self.speaker)
+
     def _repr_html_(self) -> str:
         from medner_jax.render.html import notebook_html  # Notebooks look for the method here.
 
         return notebook_html(self)
 
 
+def dialogue_key(document: Document) -> tuple[str, str] | None:
+    """Files may each number their dialogues from 1."""
+    return None if document.dialogue is None else (str(document.fields.get("file")), str(document.dialogue))
+
+
 def independent_units(documents: Iterable[Document]) -> list[list[int]]:
     """The indices of each dialogue's turns, and of each other text by itself."""
-    units: dict[int | str, list[int]] = {}
+    units: dict[object, list[int]] = {}
     for index, document in enumerate(documents):
-        units.setdefault(index if document.dialogue is None else str(document.dialogue), []).append(index)
+        units.setdefault(dialogue_key(document) or index, []).append(index)
     return list(units.values())
 
 

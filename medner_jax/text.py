@@ -73,12 +73,18 @@ class _Translation(dict[int, str]):
 
 
 _FOLDED = _Translation(fold_character)
+_FOLDED_LINES = _Translation(lambda c: "\n" if c in "\r\n\u2028" else "\0" if is_invisible(c) else fold(c))
 _COMPARABLE = _Translation(lambda character: "" if is_invisible(character) else fold(character).strip())
 
 
 def fold(text: str) -> str:
     """The text as it is looked up. It has the same length, so offsets carry over."""
     return text.translate(_FOLDED)
+
+
+def fold_lines(text: str) -> str:
+    """The same, but line ends stay as \\n, and each invisible character becomes \\0."""
+    return text.translate(_FOLDED_LINES)
 
 
 def comparable(text: str) -> str:

@@ -6,13 +6,15 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from medner_jax.cli import convert, evaluate, export, inspect, predict, train
-from medner_jax.cli.process import ignore_abandoned_writes
+from medner_jax.cli import assess, convert, evaluate, export, inspect, predict, table, train
+from medner_jax.cli.process import collect_seldom, ignore_abandoned_writes
 from medner_jax.errors import MednerError
 
 _COMMANDS = {
     "train": train,
     "predict": predict,
+    "assess": assess,
+    "table": table,
     "evaluate": evaluate,
     "convert": convert,
     "inspect": inspect,
@@ -22,6 +24,7 @@ _COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> None:
     """A user's mistake ends in one message and a non-zero status."""
+    collect_seldom()
     ignore_abandoned_writes()
     try:
         _run(list(sys.argv[1:] if argv is None else argv))

@@ -4,8 +4,10 @@ from medner_jax.cli.options import (
     FORMAT_HELP,
     add_overwrite,
     add_reading_options,
+    add_status_options,
     new_parser,
     reading_options,
+    status_options,
 )
 
 
@@ -14,7 +16,13 @@ def main(argv: list[str]) -> None:
     parser.add_argument("file", metavar="FILE", help="a file, a folder, hf:owner/name, or - for standard input")
     parser.add_argument("out", metavar="OUT", help="a file, or - for JSON Lines on standard output")
     parser.add_argument("--format", metavar="F", help=FORMAT_HELP)
+    parser.add_argument(
+        "--negation",
+        choices=["chunks", "status", "blind"],
+        help="rewrite findings as Phenonizer's PS and NS types, as symptoms with a status, or as symptoms with none",
+    )
     add_overwrite(parser)
+    add_status_options(parser, source=False)
     add_reading_options(parser)
     arguments = parser.parse_args(argv)
 
@@ -31,4 +39,9 @@ def main(argv: list[str]) -> None:
         documents = only_annotated(documents, name)
     else:
         say(f"{name}: none of its {len(documents):,} texts is annotated, so they are written as texts to annotate.")
+    if arguments.negation:
+        from medner_jax.clinical.assessor import assessor_for
+        from medner_jax.clinical.chunks import in_scheme
+
+        documents = in_scheme(documents, arguments.negation, assessor_for(documents, status_options(arguments)))
     output.write(documents)

@@ -1,7 +1,7 @@
 """Score a model on annotated texts, and sort its errors."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import medner_jax
@@ -9,10 +9,11 @@ from medner_jax.cli.options import (
     add_model_options,
     add_overwrite,
     add_reading_options,
+    add_status_options,
+    load_model,
     new_parser,
     reading_options,
 )
-from medner_jax.cli.process import keep_freed_memory
 from medner_jax.config import ReadConfig
 from medner_jax.errors import MednerError
 
@@ -25,10 +26,10 @@ def main(argv: list[str]) -> None:
     parser.add_argument("--json", action="store_true", help="print everything as JSON, with scores as fractions")
     parser.add_argument("--report", "--out", metavar="FILE.html", help="write a page on which to browse the errors")
     add_overwrite(parser)
+    add_status_options(parser)
     add_reading_options(parser)
     arguments = parser.parse_args(argv)
 
-    from medner_jax.evaluation.analysis import analyse
     from medner_jax.evaluation.report import findings, report_page
     from medner_jax.files import publishing
     from medner_jax.formats.outputs import check_writable, standard_output, utf8_file
@@ -45,11 +46,15 @@ def main(argv: list[str]) -> None:
         )
     gold = _documents(arguments.file, "test", reading_options(arguments))
     train = _documents(arguments.train, "train", reading_options(arguments)) if arguments.train else None
-    keep_freed_memory()
-    recognizer = medner_jax.load(model, precision=arguments.precision, batch_size=arguments.batch_size)
-    results = recognizer.pipe(document.text for document in gold)
-    predicted = list(progress_bar(iterable=results, total=len(gold), unit=" texts", delay=1, leave=False))
-    scores = analyse(gold, predicted, train, encoder=recognizer.model.about["encoder"], labels=recognizer.labels)
+    arguments.model = model
+    recognizer = load_model(arguments)
+
+    from medner_jax.inference.scoring import evaluated
+
+    def watch(results: Iterable) -> Iterable:
+        return progress_bar(iterable=results, total=len(gold), unit=" texts", delay=1, leave=False)
+
+    predicted, scores = evaluated(recognizer, gold, train, watch)
     if report:
         with publishing(report) as scratch, utf8_file(scratch, "w") as file:
             file.writelines(report_page(scores, gold, predicted))

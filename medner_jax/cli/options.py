@@ -5,9 +5,14 @@ import dataclasses
 import os
 import shlex
 import subprocess
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
-from medner_jax.config import Precision, ReadConfig
+import medner_jax
+from medner_jax.cli.process import keep_freed_memory
+from medner_jax.config import Precision, ReadConfig, StatusConfig
+
+if TYPE_CHECKING:
+    from medner_jax.inference import Recognizer
 
 FORMAT_HELP = (
     "jsonl, json, conll, doccano, label-studio, csv, tsv, xlsx, html or highlight; by default, from the output's name"
@@ -23,8 +28,10 @@ def new_parser(command: str, description: str | None, **options: Any) -> argpars
     return argparse.ArgumentParser(prog=f"medner {command}", description=description, allow_abbrev=False, **options)
 
 
-def add_model_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a run folder, an export, or hf:owner/name")
+def add_model_options(parser: argparse.ArgumentParser, *, optional: str | None = None) -> None:
+    """If the model is `optional`, that says what it is for."""
+    name = "--model" if optional else "model"
+    parser.add_argument(name, metavar="MODEL", help=optional or "a run folder, an export, or hf:owner/name")
     parser.add_argument("--batch-size", type=int, metavar="N", help="packed rows that a device takes at once")
     parser.add_argument(
         "--precision",
@@ -34,14 +41,43 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_status_options(parser: argparse.ArgumentParser, *, source: bool = True) -> None:
+    group = parser.add_argument_group("assessing findings")
+    if source:
+        choices = ["auto", "rules", "learned", "none"]
+        group.add_argument("--status", choices=choices, default="auto", help="auto takes what was better on dev")
+    group.add_argument("--findings", nargs="+", default=(), metavar="TYPE", help="the types that get a status")
+    group.add_argument("--status-rules", metavar="FILE", help="further cues, in TOML")
+    group.add_argument("--synonyms", metavar="FILE", help="a concept to a line, followed by other ways to say it")
+
+
+def status_options(arguments: argparse.Namespace) -> StatusConfig:
+    source: Any = getattr(arguments, "status", "auto")
+    return StatusConfig(
+        source=source, findings=arguments.findings, rules=arguments.status_rules, synonyms=arguments.synonyms
+    )
+
+
+def load_model(arguments: argparse.Namespace, status: StatusConfig | None = None) -> "Recognizer":
+    keep_freed_memory()
+    options = {"precision": arguments.precision, "batch_size": arguments.batch_size}
+    return medner_jax.load(arguments.model, **options, status=status or status_options(arguments))
+
+
+class _SpokenColumns(argparse.Action):
+    """These are text columns too, and the order in which all are named is the order of their turns."""
+
+    def __call__(self, _: Any, arguments: argparse.Namespace, names: Any, __: Any = None) -> None:
+        for dest in (self.dest, "text_columns"):
+            setattr(arguments, dest, [*getattr(arguments, dest, []), *names])
+
+
 def add_overwrite(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--overwrite", action="store_true", help="replace the output if it exists")
 
 
 def add_reading_options(parser: argparse.ArgumentParser, *, annotations: bool = True) -> None:
-    group = parser.add_argument_group(
-        "reading files (needed only when a message asks)", argument_default=argparse.SUPPRESS
-    )
+    group = parser.add_argument_group("reading files", argument_default=argparse.SUPPRESS)
     group.add_argument(
         "--text-column",
         dest="text_columns",
@@ -50,6 +86,17 @@ def add_reading_options(parser: argparse.ArgumentParser, *, annotations: bool = 
         metavar="C",
         help="the column or field that holds the text",
     )
+    for who in ("patient", "doctor"):
+        group.add_argument(
+            f"--{who}-column",
+            dest=f"{who}_columns",
+            nargs="+",
+            action=_SpokenColumns,
+            metavar="C",
+            help=f"the same, for what the {who} wrote",
+        )
+    group.add_argument("--dialogue-column", metavar="C", help="with a turn to a row, what tells dialogues apart")
+    group.add_argument("--speaker-column", metavar="C", help="with a turn to a row, who speaks: 医生, 患者, doctor…")
     group.add_argument("--sheet", help="read only this sheet of a workbook")
     group.add_argument("--encoding", help="such as big5; UTF-8, GB18030 and UTF-16 are recognised")
     group.add_argument("--skip-bad", action="store_true", help="go on without unreadable records, and list them")

@@ -6,16 +6,16 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import medner_jax
 from medner_jax.cli.options import (
     FORMAT_HELP,
     add_model_options,
     add_overwrite,
     add_reading_options,
+    add_status_options,
+    load_model,
     new_parser,
     reading_options,
 )
-from medner_jax.cli.process import keep_freed_memory
 from medner_jax.documents import Document
 from medner_jax.errors import MednerError
 
@@ -36,6 +36,7 @@ def main(argv: list[str]) -> None:
     parser.add_argument("--out", metavar="FILE", help="written when complete; after a kill, the same command goes on")
     parser.add_argument("--format", metavar="F", help=FORMAT_HELP)
     add_overwrite(parser)
+    add_status_options(parser)
     add_reading_options(parser, annotations=False)
     arguments = parser.parse_intermixed_args(argv)
     if not arguments.files and arguments.text is None:
@@ -59,10 +60,9 @@ def _predict(arguments: argparse.Namespace) -> None:
         name == "-" or Path(name).is_fifo() or Path(name).is_char_device() or name == "/dev/stdin"
         for name in arguments.files
     )
-    total = sum(1 for _ in _items(arguments, streaming=False)) if can_reread else None
-    items = _items(arguments, quiet=can_reread)
-    keep_freed_memory()
-    recognizer = medner_jax.load(model, precision=arguments.precision, batch_size=arguments.batch_size)
+    total, items = _counted_items(arguments) if can_reread else (None, _items(arguments))
+    arguments.model = model
+    recognizer = load_model(arguments)
 
     from medner_jax.inference.jobs import predict_items, predict_to_file
 
@@ -84,6 +84,18 @@ def _predict(arguments: argparse.Namespace) -> None:
             predict_to_file(recognizer, items, output, advance)
         else:
             output.write(counting(predict_items(recognizer, items)), predicted=True)
+
+
+def _counted_items(arguments: argparse.Namespace) -> tuple[int, Iterable["Item"]]:
+    """Dialogues whose turns interleave, as in a log sorted by time, cannot be streamed."""
+    from medner_jax.consultations import ScatteredDialogue
+    from medner_jax.formats.turns import runs_of
+
+    try:
+        return sum(map(len, runs_of(_items(arguments, streaming=False)))), _items(arguments, quiet=True)
+    except ScatteredDialogue:
+        items = list(_items(arguments, streaming=False))
+        return len(items), items
 
 
 def _items(arguments: argparse.Namespace, *, streaming: bool = True, quiet: bool = False) -> Iterator["Item"]:

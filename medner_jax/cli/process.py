@@ -1,6 +1,8 @@
 """Tuning that a command may do to its own process, and an imported library must not."""
 
+import atexit
 import ctypes
+import gc
 import logging
 import platform
 import sys
@@ -15,6 +17,12 @@ def keep_freed_memory() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         for parameter, value in ((_M_MMAP_MAX, 0), (_M_ARENA_MAX, 1), (_M_TRIM_THRESHOLD, -1)):
             mallopt(parameter, value)
+
+
+def collect_seldom() -> None:
+    """Importing JAX makes a great many objects that never die. Python would search them often, and again at exit."""
+    gc.set_threshold(200_000, 20, 100)
+    atexit.register(gc.freeze)
 
 
 def ignore_abandoned_writes() -> None:

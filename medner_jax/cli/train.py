@@ -71,6 +71,7 @@ def _config(arguments: argparse.Namespace, overrides: list[str]) -> Config:
 
 
 def _print_results(results: dict[str, Any]) -> None:
+    from medner_jax.evaluation.report import describe_status
     from medner_jax.formats.native import from_native_record
     from medner_jax.formats.outputs import standard_output
     from medner_jax.render.terminal import highlighted, score_rows, table, wants_colour
@@ -82,6 +83,7 @@ def _print_results(results: dict[str, Any]) -> None:
         paragraphs = [
             f"Scores on {splits[-1]}:\n{table(score_rows(results[splits[-1]]))}",
             f"{scores}, with the encoder {results['encoder']}, trained in {results['train_seconds'] / 60:.1f} min.",
+            describe_status(status) if (status := results[splits[-1]].get("status")) else "",
             DEMONSTRATION if results["demonstration"] else "",
             highlighted(from_native_record(results["example"]), colour=wants_colour(out)),
             f"Next, try:\n  {typed('medner', 'predict', results['run'], '--text', '最近胃痛，能吃奥美拉唑吗？')}",

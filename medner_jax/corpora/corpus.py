@@ -29,11 +29,12 @@ class Split:
         return f"{self.source} ({', '.join(sizes)})"
 
     def fingerprint(self) -> str:
-        """The same for the same texts and spans, wherever and however they are stored."""
+        """The same for the same texts, spans and dialogues, wherever and however they are stored."""
         digest = hashlib.sha256()
         for document in self.documents:
-            spans = [(entity.start, entity.end, entity.label) for entity in document.entities]
-            digest.update(json.dumps([document.text, spans]).encode())
+            spans = [(e.start, e.end, e.label, *([e.status] if e.status else [])) for e in document.entities]
+            turn = [] if document.dialogue is None else [str(document.dialogue), str(document.speaker)]
+            digest.update(json.dumps([document.text, spans, *turn]).encode())
         return digest.hexdigest()
 
 

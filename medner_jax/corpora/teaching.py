@@ -34,10 +34,9 @@ def corpus_for(config: Config, data: Any = None) -> Corpus:
 
 def _own_corpus(data: Any, config: Config) -> Corpus:
     """With unlabelled files, the options that describe a table are theirs."""
-    options = config.read
-    return load_corpus(
-        data, dataclasses.replace(options, text_columns=(), sheet=None) if config.unlabelled else options
-    )
+    cleared: dict[str, Any] = dict.fromkeys(("text_columns", "patient_columns", "doctor_columns"), ())
+    cleared |= dict.fromkeys(("dialogue_column", "speaker_column", "sheet"))
+    return load_corpus(data, dataclasses.replace(config.read, **cleared) if config.unlabelled else config.read)
 
 
 def _teachers_corpus(teacher: Path, name: str) -> Corpus:

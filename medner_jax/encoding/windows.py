@@ -19,12 +19,12 @@ class Window(NamedTuple):
     end: int
 
 
-def split_windows(characters: str, max_length: int, *, keep_whole: Sequence[Span] = ()) -> list[Window]:
+def split_windows(characters: str, max_length: int, *, margin: int, keep_whole: Sequence[Span] = ()) -> list[Window]:
     """Cuts at a sentence's end if it can, else at a clause's, else anywhere, but not within `keep_whole`.
 
-    Only a span that is longer than a window's core is cut all the same.
+    Only a span that is longer than a window's core is cut all the same. `margin` is the context on each side.
     """
-    length, capacity, margin = len(characters), max_length - SPECIAL_TOKENS, max_length // 16
+    length, capacity = len(characters), max_length - SPECIAL_TOKENS
     if length <= capacity:
         return [Window(0, 0, length, length)] if length else []
     span_start = {cut: span.start for span in keep_whole for cut in range(span.start + 1, span.end)}

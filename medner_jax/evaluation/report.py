@@ -36,6 +36,8 @@ def findings(scores: Mapping[str, Any]) -> list[str]:
             f"Mentions {name} in training ({own['support']:,}): precision {100 * own['precision']:.1f}, "
             f"recall {100 * own['recall']:.1f}, F1 {100 * own['f1']:.1f}."
         )
+    if status := scores.get("status"):
+        lines.append(describe_status(status))
     if repeated := scores.get("texts_also_in_train"):
         lines.append(f"The training data also holds {repeated:,} of these texts, which flatters the scores.")
     if (ceiling := scores["flat_recall_ceiling"]) < 1:
@@ -49,6 +51,14 @@ def findings(scores: Mapping[str, Any]) -> list[str]:
             f"{scored:,} of the gold entities have a score, so a model made them: this is agreement, not accuracy."
         )
     return lines
+
+
+def describe_status(status: Mapping[str, Any]) -> str:
+    by_rules = f" (the rules: {100 * status['rules']['macro_f1']:.1f})" if status["source"] == "learned" else ""
+    return (
+        f"Status ({status['source']}): macro-F1 {100 * status['gold_spans']['macro_f1']:.1f} on the gold spans"
+        f"{by_rules}; F1 of span with status {100 * status['end_to_end']['f1']:.1f}."
+    )
 
 
 def report_page(scores: Mapping[str, Any], gold: Sequence[Document], predicted: Sequence[Document]) -> Iterator[str]:

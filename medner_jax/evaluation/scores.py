@@ -28,10 +28,15 @@ def keys(document: Document) -> set[Key]:
 
 
 def count_by_type(gold: Iterable[Document], predicted: Iterable[Document]) -> dict[str, Counts]:
+    return count_keys(map(keys, gold), map(keys, predicted))
+
+
+def count_keys(gold: Iterable[set], predicted: Iterable[set]) -> dict[str, Counts]:
+    """Each text's keys, counted by their last part."""
     tallies: Sequence[Counter[str]] = (Counter(), Counter(), Counter())
-    for expected, found in zip(map(keys, gold), map(keys, predicted), strict=True):
+    for expected, found in zip(gold, predicted, strict=True):
         for tally, spans in zip(tallies, (expected & found, found, expected), strict=True):
-            tally.update(label for _, _, label in spans)
+            tally.update(span[-1] for span in spans)
     return {label: Counts(*(tally[label] for tally in tallies)) for label in sorted(tallies[1] | tallies[2])}
 
 

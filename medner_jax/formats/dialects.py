@@ -42,6 +42,7 @@ _DETAIL_TYPES: dict[str, Any] = {
     "subject": str,
     "historical": bool,
     "duration": str,
+    "duration_days": int | float,
 }
 
 

@@ -115,8 +115,9 @@ def _unescaped(cell: str) -> str:
 def _details(cells: Mapping[str, Any]) -> dict[str, Any]:
     own = (name for name in cells if name in _DETAILS or name.startswith(_ENTITY_FIELD))
     details = {name.removeprefix(_ENTITY_FIELD): cells[name] for name in own if cells[name] != ""}
-    if re.fullmatch(r"\d+\.?\d*(e-\d+)?", str(details.get("score")), re.IGNORECASE):
-        details["score"] = float(details["score"])
+    for name in ("score", "duration_days"):
+        if re.fullmatch(r"\d+\.?\d*(e-\d+)?", str(details.get(name)), re.IGNORECASE):
+            details[name] = float(details[name])
     if str(details.get("historical")).lower() in ("true", "false"):
         details["historical"] = str(details["historical"]).lower() == "true"
     return details

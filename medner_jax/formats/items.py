@@ -19,11 +19,12 @@ _RESERVED = ("text", "entities")
 
 
 class Column(NamedTuple):
-    """Where one of several text columns lies in the joined text."""
+    """Where a text column lies in the joined text. Its name may tell who speaks, if `speaker` does not."""
 
     name: str
     start: int
     end: int
+    speaker: str | None = None
 
 
 class Item(NamedTuple):
@@ -59,7 +60,8 @@ def plain_item(record: Mapping[str, Any], columns: Sequence[str]) -> Item:
     """Several text columns are joined by line breaks, and stay among the fields too."""
     texts = [_as_text(record[name]) for name in columns]
     if len(columns) == 1:
-        return Item(make_document(texts[0], {key: value for key, value in record.items() if key != columns[0]}))
+        document = make_document(texts[0], {key: value for key, value in record.items() if key != columns[0]})
+        return Item(document, columns=() if columns[0] in TEXT_NAMES else (Column(columns[0], 0, len(texts[0])),))
     placed, start = [], 0
     for name, text in zip(columns, texts, strict=True):
         placed.append(Column(name, start, start + len(text)))

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TextIO
 
-from medner_jax.documents import Document
+from medner_jax.documents import STATUSES, Document
 from medner_jax.formats.dialects import make_mark
 from medner_jax.formats.items import Item, find_text_columns, make_document, missing_text
 from medner_jax.formats.losses import Losses
@@ -14,7 +14,6 @@ from medner_jax.formats.offsets import Mark, Marked, Usual
 from medner_jax.formats.reading import BadRecord, Reading
 
 _LINK = re.compile(r"(/data/|(https?|s3|gs|azure-blob)://)\S+")
-_STATUSES = ("present", "absent", "uncertain")
 _FLAT_KEYS = ("id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time")
 
 
@@ -107,7 +106,7 @@ def _marks(results: list[dict[str, Any]], reading: Reading) -> list[Mark]:
     choices: dict[str, dict[str, Any]] = {}
     for region in regions:
         if isinstance(chosen := region["value"].get("choices"), list) and chosen:
-            name = "status" if chosen[0] in _STATUSES else str(region.get("from_name"))
+            name = "status" if chosen[0] in STATUSES else str(region.get("from_name"))
             choices.setdefault(str(region.get("id")), {})[name] = chosen[0] if len(chosen) == 1 else chosen
     marks = []
     for region in regions:

@@ -3,8 +3,8 @@
 import io
 import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
@@ -16,7 +16,7 @@ from medner_jax.formats.conll import write_conll
 from medner_jax.formats.label_studio import write_label_studio
 from medner_jax.formats.losses import Losses
 from medner_jax.formats.native import doccano_record, native_record, write_array, write_lines
-from medner_jax.formats.spreadsheets import write_csv, write_excel
+from medner_jax.formats.spreadsheets import Spool, entity_table, write_csv, write_excel
 from medner_jax.progress import say
 
 FORMATS = ("jsonl", "json", "conll", "doccano", "label-studio", "csv", "tsv", "xlsx", "html", "highlight")
@@ -34,30 +34,39 @@ class Output:
         """Files appear only when all are complete. What the format cannot hold is reported."""
         losses = Losses()
         with ExitStack() as stack:
-
-            @contextmanager
-            def open_sheet(number: int) -> Iterator[TextIO]:
-                if self.path is None:
-                    with standard_output() as file:
-                        yield file
-                    return
-                if number > 1:
-                    say(f"A sheet is full, so the rows go on in {_sheet_path(self.path, number)}.")
-                with utf8_file(stack.enter_context(publishing(_sheet_path(self.path, number))), "w") as file:
-                    yield file
-
-            stale = _later_sheets(self.path, self.format)
-            if self.format == "xlsx" and self.path:
-                write_excel(documents, stack.enter_context(publishing(self.path)), losses)
-            elif self.format in ("csv", "tsv"):
-                delimiter = "," if self.format == "csv" else "\t"
-                write_csv(documents, open_sheet, losses, delimiter=delimiter, folder=self.path and self.path.parent)
-            else:
-                with open_sheet(1) as file:
+            if self.format not in ("xlsx", "csv", "tsv"):
+                with sheet_opener(self.path, self.format, stack)(1) as file:
                     _write_stream(documents, file, self.format, losses, predicted)
-            for path in stale:
-                path.unlink()
+            else:
+                table = entity_table(documents, stack.enter_context(Spool(self.path and self.path.parent)), losses)
+                if self.format == "xlsx" and self.path:
+                    write_excel({"entities": table}, stack.enter_context(publishing(self.path)), losses)
+                else:
+                    open_sheet = sheet_opener(self.path, self.format, stack)
+                    write_csv(table, open_sheet, losses, self.format, to_file=bool(self.path))
         losses.report(self.format)
+
+
+def sheet_opener(
+    path: Path | None, format_name: str, stack: ExitStack
+) -> Callable[[int], AbstractContextManager[TextIO]]:
+    """Opens sheet 1, 2 and so on. They appear when `stack` closes, and an earlier output's further sheets go."""
+    stale = set(_later_sheets(path, format_name))
+
+    @stack.push
+    def remove_stale(error: object, *_: object) -> None:
+        for sheet in () if error else stale:
+            sheet.unlink()
+
+    def open_sheet(number: int) -> AbstractContextManager[TextIO]:
+        if path is None:
+            return standard_output()
+        stale.discard(own := _sheet_path(path, number))
+        if number > 1:
+            say(f"A sheet is full, so the rows go on in {own}.")
+        return utf8_file(stack.enter_context(publishing(own)), "w")
+
+    return open_sheet
 
 
 def choose_output(

@@ -24,6 +24,7 @@ from medner_jax.formats.json_text import json_records
 from medner_jax.formats.reading import Reading
 from medner_jax.formats.records import items_of
 from medner_jax.formats.tables import csv_rows
+from medner_jax.formats.turns import with_speakers
 from medner_jax.progress import say
 
 Items = Iterator[tuple[str, Item]]
@@ -86,6 +87,15 @@ def name_of(source: Any) -> str:
 
 def _parts(source: Any, reading: Reading, *, annotations: bool) -> Iterator[Items]:
     """The items of each file or split, which has its own conventions."""
+    options = reading.options
+    names_speakers = (
+        options.dialogue_column or options.speaker_column or options.patient_columns or options.doctor_columns
+    )
+    for items in _stored_parts(source, reading, annotations):
+        yield with_speakers(items, reading) if names_speakers else items
+
+
+def _stored_parts(source: Any, reading: Reading, annotations: bool) -> Iterator[Items]:
     if isinstance(source, str | Path) and names_dataset(source):
         source = open_dataset(str(source))
     if isinstance(source, Mapping):

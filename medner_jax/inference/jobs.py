@@ -4,8 +4,6 @@ Results wait in `OUT.partial/`. The next run of the command keeps them for as lo
 row by row, so it also goes on after a bad row has been mended.
 """
 
-import collections
-import dataclasses
 import itertools
 import json
 from collections.abc import Callable, Iterable, Iterator
@@ -23,34 +21,14 @@ from medner_jax.formats.items import Item
 from medner_jax.formats.json_text import dumps
 from medner_jax.formats.native import from_native_record, native_record, other_fields
 from medner_jax.formats.outputs import utf8_file
+from medner_jax.formats.turns import process_rows, runs_of
 from medner_jax.inference.recognizer import Recognizer
 from medner_jax.progress import counted, say
 
 
 def predict_items(recognizer: Recognizer, items: Iterable[Item]) -> Iterator[Document]:
-    """One Document for each item. Several text columns are read one by one, so no entity spans two."""
-    waiting: collections.deque[Item] = collections.deque()
-
-    def texts() -> Iterator[Document]:
-        for item in items:
-            waiting.append(item)
-            whole = item.document
-            yield from [dataclasses.replace(whole, text=whole.text[c.start : c.end]) for c in item.columns] or [whole]
-
-    results = recognizer.pipe(texts())
-    for first in results:
-        item = waiting.popleft()
-        if not item.columns:
-            yield first
-            continue
-        entities = (
-            dataclasses.replace(
-                e, start=e.start + column.start, end=e.end + column.start, fields={"column": column.name}
-            )
-            for column, part in zip(item.columns, itertools.chain([first], results), strict=False)
-            for e in part.entities
-        )
-        yield dataclasses.replace(item.document, entities=tuple(entities), annotated=True)
+    """One Document for each item."""
+    return process_rows(runs_of(items), recognizer.predict_consultations)
 
 
 def predict_to_file(recognizer: Recognizer, items: Iterable[Item], output: Output, advance: Callable[..., Any]) -> None:
@@ -64,14 +42,15 @@ def predict_to_file(recognizer: Recognizer, items: Iterable[Item], output: Outpu
             f"{folder} is in the way, and is not an unfinished prediction. Move it, or choose another --out."
         )
     folder.mkdir(mode=0o700, exist_ok=True)
-    # Rows that another model or precision made are never mixed in.
-    rows = folder / f"rows-{recognizer.model.checksum}-{np.dtype(recognizer.dtype).name}.jsonl"
+    # Rows that another model, precision or set of rules made are never mixed in.
+    maker = [recognizer.model.checksum, np.dtype(recognizer.dtype).name, recognizer.status_source]
+    rows = folder / f"rows-{'-'.join(map(str, [*maker, recognizer.assessor.fingerprint]))}.jsonl"
     try:
         with FileLock(folder / ".lock", blocking=False):
-            remaining, kept = _resume(rows, iter(items))
+            remaining, kept = _resume(rows, runs_of(items))
             advance(kept, kept=True)
             with utf8_file(rows, "a") as file:
-                for document in predict_items(recognizer, remaining):
+                for document in process_rows(remaining, recognizer.predict_consultations):
                     file.write(dumps(native_record(document)) + "\n")
                     advance(1)
             _publish(rows, output)
@@ -80,20 +59,20 @@ def predict_to_file(recognizer: Recognizer, items: Iterable[Item], output: Outpu
     remove(folder)
 
 
-def _resume(rows: Path, items: Iterator[Item]) -> tuple[Iterator[Item], int]:
-    """Cuts the stored rows back to those that answer the first items. Returns the other items, and the count."""
+def _resume(rows: Path, runs: Iterator[list[Item]]) -> tuple[Iterator[list[Item]], int]:
+    """Cuts the stored rows back to the whole dialogues that answer the first runs. Returns the rest, and the count."""
     kept = size = 0
     with rows.open("a+b") as file:
         file.seek(0)
-        for line, item in zip(file, items, strict=False):
-            if not _answers(line, item):
-                items = itertools.chain([item], items)
+        for run in runs:
+            if not all(_answers(file.readline(), item) for item in run):
+                runs = itertools.chain([run], runs)
                 break
-            kept, size = kept + 1, size + len(line)
+            kept, size = kept + len(run), file.tell()
         file.truncate(size)
     if kept:
         say(f"Going on after {counted(kept, 'row')} from an earlier run.")
-    return items, kept
+    return runs, kept
 
 
 def _answers(line: bytes, item: Item) -> bool:

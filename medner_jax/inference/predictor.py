@@ -1,27 +1,37 @@
 """Running the tagger on windows: packing, the few compiled shapes, and every local device."""
 
 import collections
-from collections.abc import Iterator, Sequence
-from typing import Any
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
 from medner_jax.documents import Span
 from medner_jax.encoding.packing import SHORTEST_ROW, Piece, Rows, lay_out, pack
-from medner_jax.nn.decoders import ScoredSpans
-from medner_jax.nn.tagger import Params
+from medner_jax.nn.tagger import Params, Tagging
 from medner_jax.runtime import AXIS, replicated
 from medner_jax.weights.model import Model
 
 Owners = dict[tuple[int, int], int]
 """Which piece begins at each (row, column) of a call."""
 
-_CALLS_IN_FLIGHT = 2  # The host unpacks one call's spans while the devices work on the next.
+# One call's scans and small operations leave cores idle that another's products can use. On an accelerator, one
+# call's transfers overlap the other's work.
+_CALLS_AT_ONCE = 2
 
 
-def usual_rows(device: Any) -> int:
-    return 8 if device.platform == "cpu" else 64
+class Found(NamedTuple):
+    spans: list[list[Span]]
+    """Each piece's, counted in its text's tokens."""
+    votes: list[Any]
+    """For each piece's tokens, the log probability of each status, if the model has learned them."""
+
+
+def usual_rows(device: Any, model: Model) -> int:
+    return (8 if device.platform == "cpu" else 64) * (2 if model.architecture.is_small else 1)
 
 
 class Predictor:
@@ -41,6 +51,7 @@ class Predictor:
         """What one device may be given: at most eight shapes, the cheapest first."""
         self.tokens_per_call = rows * longest * len(devices)
         self._params: Params = {}
+        self._callers = ThreadPoolExecutor(_CALLS_AT_ONCE)
 
     def use(self, params: Params) -> None:
         """Takes these weights, rounding each product's operand once rather than at every call."""
@@ -49,17 +60,22 @@ class Predictor:
         )
         self._params = replicated(operands, self._devices)
 
-    def __call__(self, pieces: Sequence[Piece]) -> list[list[Span]]:
-        """Each piece's spans, counted in its text's tokens."""
-        found: list[list[Span]] = [[] for _ in pieces]
-        running: collections.deque[tuple[ScoredSpans, Rows, Owners]] = collections.deque()
-        for rows, owners in self._calls(pieces):
-            running.append((self.forward(self._params, rows), rows, owners))
-            if len(running) > _CALLS_IN_FLIGHT:
-                _collect(*running.popleft(), pieces, found)
-        while running:
-            _collect(*running.popleft(), pieces, found)
-        return found
+    def start(self, pieces: Sequence[Piece]) -> Callable[[], Found]:
+        """Sets the devices to work, and returns the function that waits for what they find."""
+        calls, params = list(self._calls(pieces)), self._params
+        # Handing a lone call to a thread would only add to one sentence's latency.
+        submit = self._callers.submit if len(calls) > 1 else _at_once
+        outputs = [submit(lambda rows: jax.device_get(self.forward(params, rows)), rows) for rows, _ in calls]
+
+        def finish() -> Found:
+            found = Found([[] for _ in pieces], [None] * len(pieces))
+            for output, (rows, owners) in zip(outputs, calls, strict=True):
+                _collect(output.result(), rows, owners, pieces, found)
+            return found
+
+        # If nobody is left to wait, as after Ctrl-C or `| head`, calls that have not begun never do.
+        weakref.finalize(finish, lambda: [output.cancel() for output in outputs])
+        return finish
 
     def _calls(self, pieces: Sequence[Piece]) -> Iterator[tuple[Rows, Owners]]:
         devices, (most_rows, longest) = len(self._devices), self.shapes[-1]
@@ -81,14 +97,22 @@ class Predictor:
             yield jax.tree.map(lambda array: array.reshape(devices, -1, *array.shape[1:]), rows), owners
 
 
+def _at_once(function: Callable[[Rows], Tagging], rows: Rows) -> Future[Tagging]:
+    done: Future[Tagging] = Future()
+    done.set_result(function(rows))
+    return done
+
+
 def _collect(
-    output: ScoredSpans,
+    output: Tagging,
     rows: Rows,
     owners: Owners,
     pieces: Sequence[Piece],
-    found: list[list[Span]],
+    found: Found,
 ) -> None:
-    start, end, label, score = (array.reshape(-1, array.shape[-1]) for array in jax.device_get(output))
+    (start, end, label, score), statuses = jax.tree.map(lambda array: array.reshape(-1, *array.shape[2:]), output)
+    for (row, column), index in owners.items() if statuses is not None else ():
+        found.votes[index] = statuses[row, column + 1 : column + pieces[index].size - 1]
     filled = np.nonzero(label >= 0)
     positions = rows.positions.reshape(len(start), -1)[filled[0], start[filled]]
     columns = (filled[0], start[filled], positions, end[filled] - start[filled], label[filled])
@@ -96,4 +120,4 @@ def _collect(
     for row, column, position, length, kind, probability in zip(*(c.tolist() for c in columns), scores, strict=True):
         index = owners[row, column - position]
         first = pieces[index].start + position - 1
-        found[index].append(Span(first, first + length, kind, probability))
+        found.spans[index].append(Span(first, first + length, kind, probability))

@@ -2,15 +2,22 @@
 
 import dataclasses
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 import jax
+import numpy as np
+from jaxtyping import Float
 
-from medner_jax.config import Precision
-from medner_jax.documents import MAX_TEXT_LENGTH, Document
+from medner_jax.clinical.assessor import Assessor, without_assessment
+from medner_jax.config import Precision, StatusConfig
+from medner_jax.consultations import by_consultation, complete_runs
+from medner_jax.documents import MAX_TEXT_LENGTH, STATUSES, Document, Entity, Span
 from medner_jax.encoding.packing import Piece
-from medner_jax.encoding.windows import join_windows, split_windows
+from medner_jax.encoding.passages import Passage
+from medner_jax.encoding.tokens import Tokens
+from medner_jax.encoding.windows import Window, join_windows
 from medner_jax.errors import MednerError
 from medner_jax.inference.predictor import Predictor, usual_rows
 from medner_jax.nn.tagger import Params
@@ -18,10 +25,20 @@ from medner_jax.runtime import explaining_memory, product_dtype, use_compilation
 from medner_jax.weights.model import Model
 
 _CALLS_PER_CHUNK = 16  # Windows are packed a chunk at a time, and only its last call has spare rows.
+_LESS_MEMORY = "Lower --batch-size."
+
+
+class _Turn(NamedTuple):
+    """What the network made of one text."""
+
+    document: Document
+    tokens: Tokens
+    spans: list[Span]
+    votes: Float[np.ndarray, "tokens 3"] | None
 
 
 class Recognizer:
-    """Finds entities in texts of any length. `medner_jax.load` makes one."""
+    """Finds entities in texts of any length, and assesses the findings. `medner_jax.load` makes one."""
 
     def __init__(
         self,
@@ -30,15 +47,23 @@ class Recognizer:
         precision: Precision = "auto",
         batch_size: int | None = None,
         devices: Sequence[Any] | None = None,
+        status: StatusConfig | None = None,
     ) -> None:
         if batch_size is not None and batch_size < 1:
             raise MednerError(f"The batch size must be at least 1, not {batch_size}.")
+        status = status or StatusConfig()
+        if status.source == "learned" and not model.status_labels:
+            raise MednerError("This model has not learned statuses, since its training data had none. Use the rules.")
+        self.findings = status.findings_among(model.labels) or model.findings
+        self.assessor = Assessor(() if status.source == "none" else self.findings, status.rules, status.synonyms)
+        self.status_source = model.about.get("status", "rules") if status.source == "auto" else status.source
+        """rules, learned or none."""
         use_compilation_cache()
         devices = devices or jax.local_devices()
         # The weights live on the devices alone.
         self.model = dataclasses.replace(model, params={})
         self.dtype = product_dtype(precision, devices[0])
-        rows = batch_size or usual_rows(devices[0])
+        rows = batch_size or usual_rows(devices[0], model)
         self.predictor = Predictor(self.model, self.dtype, rows, devices)
         self.use(model.params)
 
@@ -51,44 +76,113 @@ class Recognizer:
         self.predictor.use(params)
 
     def __call__(self, text: str | Document) -> Document:
-        return self._tag([_as_document(text, 1)])[0]
+        return self._predicted(self._start([[_as_document(text, 1)]])()[0])[0]
 
     def pipe(self, texts: Iterable[str | Document]) -> Iterator[Document]:
-        """One Document for each text, lazily and in order. Entities that a Document had are replaced."""
+        """One Document for each text, lazily and in order. Entities that a Document had are replaced.
+
+        Documents with the same `dialogue` are read together. Unless they come in a list, they must be adjacent.
+        """
+        return self._each(texts, self.predict_consultations)
+
+    def assess(self, documents: Iterable[Document]) -> Iterator[Document]:
+        """The same, but the Documents keep their own entities, and the findings among them are assessed."""
+        return self._each(documents, self.assess_consultations)
+
+    def predict_consultations(self, consultations: Iterable[list[Document]]) -> Iterator[list[Document]]:
+        return map(self._predicted, self._read(consultations))
+
+    def assess_consultations(self, consultations: Iterable[list[Document]]) -> Iterator[list[Document]]:
+        if self.status_source != "learned":
+            return self.assessor.all(consultations)
+        return (self._assessed([turn.document for turn in turns], turns) for turns in self._read(consultations))
+
+    def on_gold(self, gold: Sequence[Document]) -> Iterator[tuple[Document, Document]]:
+        """For each text, its prediction and its gold spans assessed afresh. The network is given only the texts."""
+
+        def both(consultations: Iterable[list[Document]]) -> Iterator[list[tuple[Document, Document]]]:
+            for turns in self._read(consultations):
+                spans = [without_assessment(turn.document) for turn in turns]
+                yield list(zip(self._predicted(turns), self._assessed(spans, turns), strict=True))
+
+        return self._each(gold, both)
+
+    def _each(self, texts: Iterable[str | Document], process: Any) -> Iterator[Any]:
         if isinstance(texts, str | Document):
             raise MednerError("pipe takes many texts. For one, call the recognizer itself.")
-        return itertools.chain.from_iterable(map(self._tag, self._chunks(texts)))
+        documents = map(_as_document, texts, itertools.count(1))
+        may_interleave = isinstance(texts, Sequence) and any(isinstance(text, Document) for text in texts)
+        runs = complete_runs(list(documents) if may_interleave else documents, _itself)
+        return by_consultation(runs, _itself, process)
 
-    def _chunks(self, texts: Iterable[str | Document]) -> Iterator[list[Document]]:
+    def _predicted(self, turns: Sequence[_Turn]) -> list[Document]:
+        found = [turn.document.with_entities(turn.tokens.entities(turn.spans, self.labels)) for turn in turns]
+        return self._assessed(found, turns)
+
+    def _assessed(self, documents: Sequence[Document], turns: Sequence[_Turn]) -> list[Document]:
+        is_learned = self.status_source == "learned"
+        return self.assessor(documents, partial(self._learned_status, turns) if is_learned else None)
+
+    def _learned_status(self, turns: Sequence[_Turn], number: int, entity: Entity) -> str | None:
+        _, tokens, _, votes = turns[number]
+        spans = tokens.spans([entity], {entity.label: 0}) if entity.label in self.model.status_labels else []
+        return STATUSES[votes[spans[0].start : spans[0].end].sum(0).argmax()] if spans and votes is not None else None
+
+    def _read(self, consultations: Iterable[list[Document]]) -> Iterator[list[_Turn]]:
+        """The devices work on each chunk while the one before is unpacked, assessed and written."""
+        finish: Callable[[], list[list[_Turn]]] = list
+        for chunk in self._chunks(consultations):
+            previous, finish = finish, self._start(chunk)
+            yield from previous()
+        yield from finish()
+
+    def _chunks(self, consultations: Iterable[list[Document]]) -> Iterator[list[list[Document]]]:
         chunk, size = [], 0
-        for number, text in enumerate(texts, start=1):
-            chunk.append(_as_document(text, number))
-            size += len(chunk[-1].text) + 2
+        for consultation in consultations:
+            chunk.append(consultation)
+            size += sum(len(document.text) + 2 for document in consultation)
             if size >= _CALLS_PER_CHUNK * self.predictor.tokens_per_call:
                 yield chunk
                 chunk, size = [], 0
         if chunk:
             yield chunk
 
-    def _tag(self, documents: Sequence[Document]) -> list[Document]:
-        texts = [self.model.tokenize(document.text) for document in documents]
-        windows = [split_windows(tokens.characters, self.model.config.model.max_length) for tokens in texts]
+    def _start(self, consultations: Sequence[list[Document]]) -> Callable[[], list[list[_Turn]]]:
+        model = self.model
+        passages = [each for turns in consultations for each in model.passages(turns, self.assessor.rules)]
+        windows = [passage.windows(model.config.model.max_length) for passage in passages]
         # Context is tagged too: an entity may cross a cut, and only the tags can tell.
         pieces = [
-            Piece(tokens, window.start, window.start, window.end, window.end)
-            for tokens, own in zip(texts, windows, strict=True)
+            Piece(passage.tokens, window.start, window.start, window.end, window.end)
+            for passage, own in zip(passages, windows, strict=True)
             for window in own
         ]
-        with explaining_memory("Lower --batch-size."):
-            found = iter(self.predictor(pieces))
-        return [
-            dataclasses.replace(
-                document,
-                entities=tokens.entities(join_windows(own, [next(found) for _ in own]), self.labels),
-                annotated=True,
-            )
-            for document, tokens, own in zip(documents, texts, windows, strict=True)
-        ]
+        with explaining_memory(_LESS_MEMORY):
+            wait = self.predictor.start(pieces)
+
+        def finish() -> list[list[_Turn]]:
+            with explaining_memory(_LESS_MEMORY):
+                spans, votes = map(iter, wait())
+            read = (turn for both in zip(passages, windows, strict=True) for turn in _joined(*both, spans, votes))
+            return [[_Turn(document, *next(read)) for document in turns] for turns in consultations]
+
+        return finish
+
+
+def _joined(
+    passage: Passage, windows: Sequence[Window], spans: Iterator[list[Span]], votes: Iterator[Any]
+) -> Iterator[tuple[Tokens, list[Span], Any]]:
+    """Each turn's share of what was found in the next `spans` and `votes`, one of each for each window."""
+    found = passage.by_turn(join_windows(windows, [next(spans) for _ in windows]))
+    own = ((window, next(votes)) for window in windows)
+    cores = [vote[w.core_start - w.start : w.core_end - w.start] for w, vote in own if vote is not None]
+    joined = np.concatenate(cores) if cores else None
+    for tokens, start, own_spans in zip(passage.turns, passage.starts, found, strict=True):
+        yield tokens, own_spans, None if joined is None else joined[start:]
+
+
+def _itself(document: Document) -> Document:
+    return document
 
 
 def _as_document(text: str | Document, number: int) -> Document:

@@ -1,6 +1,6 @@
 """The one model: encoder → context branches → fusion → decoder, each chosen by config."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -20,8 +20,20 @@ from medner_jax.nn.dropout import dropout
 from medner_jax.nn.lstm import BiLSTM
 from medner_jax.nn.products import Dense
 from medner_jax.nn.small import SmallEncoder
+from medner_jax.nn.status import StatusHead
 
 Params = dict[str, Any]
+
+
+class Targets(NamedTuple):
+    tags: Int[Any, "*B T"]
+    statuses: Float[Any, "*B T 3"] | None = None
+    """Each token's weight for each status: a mention's tokens share a weight of 1."""
+
+
+class Tagging(NamedTuple):
+    spans: ScoredSpans
+    statuses: Float[Array, "B T 3"] | None
 
 
 class Head(nn.Module):
@@ -63,12 +75,13 @@ class Head(nn.Module):
 
 
 class Tagger(nn.Module):
-    """Calling it gives scored spans; its `loss` method trains it. Dropout needs a "dropout" key."""
+    """Calling it gives scored spans and any statuses; its `loss` method trains it. Dropout needs a "dropout" key."""
 
     config: Config
     architecture: Architecture
     types: int
     dtype: Any = jnp.float32
+    learns_status: bool = False
 
     def setup(self) -> None:
         config, sizes, rate = self.config, self.architecture, self.config.encoder.dropout
@@ -79,16 +92,24 @@ class Tagger(nn.Module):
         )
         self.decoder = make_decoder(config.model.decoder, self.types)
         self.head = Head(config.model, self.architecture.num_attention_heads, self.decoder.scores_per_token, self.dtype)
+        self.status = StatusHead(self.dtype, config.model.dropout) if self.learns_status else None
 
-    def __call__(self, rows: Rows) -> ScoredSpans:
-        return self.decoder.decode(self.emissions(rows), jnp.asarray(rows.tagged))
+    def __call__(self, rows: Rows) -> Tagging:
+        emissions, statuses = self._scores(rows)
+        return Tagging(self.decoder.decode(emissions, jnp.asarray(rows.tagged)), statuses)
 
-    def loss(self, rows: Rows, targets: Int[Array, "B T"]) -> Float[Array, ""]:
+    def loss(self, rows: Rows, targets: Targets) -> Float[Array, ""]:
         """Summed over windows; the caller divides by their number on all devices."""
-        return self.decoder.loss(self.emissions(rows), jnp.asarray(rows.tagged), targets)
+        emissions, statuses = self._scores(rows)
+        loss = self.decoder.loss(emissions, jnp.asarray(rows.tagged), targets.tags)
+        return loss if statuses is None or targets.statuses is None else loss - (statuses * targets.statuses).sum()
 
     def emissions(self, rows: Rows) -> Float[Array, "B T K"]:
-        return self.head(self.encoder(rows), jnp.asarray(rows.characters))
+        return self._scores(rows)[0]
+
+    def _scores(self, rows: Rows) -> tuple[Float[Array, "B T K"], Float[Array, "B T 3"] | None]:
+        encoded, characters = self.encoder(rows), jnp.asarray(rows.characters)
+        return self.head(encoded, characters), self.status(encoded, characters) if self.status else None
 
     @nn.nowrap
     def initial_params(self, key: Array, *, without: tuple[str, ...] = ()) -> Params:

@@ -3,31 +3,36 @@
 import bisect
 import functools
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Float
 
-from medner_jax.documents import Document
+from medner_jax.clinical.knowledge import Rules
+from medner_jax.clinical.labelled import with_implied_statuses
+from medner_jax.documents import STATUSES, Document, Entity, independent_units
 from medner_jax.encoding.packing import Layout, Piece, lay_out, pack
-from medner_jax.encoding.windows import split_windows
+from medner_jax.encoding.passages import Passage
 from medner_jax.errors import MednerError
 from medner_jax.nn.decoders import make_decoder
+from medner_jax.nn.tagger import Targets
 from medner_jax.progress import counted, say
+from medner_jax.training.epochs import plan_epoch
 from medner_jax.training.step import Batch
 from medner_jax.weights.model import Model
 
 Shape = tuple[int, int]
 
 _MOST_SHAPES = 4
-_TOKENS_WORTH_A_COMPILATION = 50_000
+_TOKENS_WORTH_A_COMPILATION = 20_000
 
 
 class Example(NamedTuple):
     piece: Piece
-    targets: Int[np.ndarray, " tagged"]
+    targets: Targets
+    """Of the tagged tokens."""
 
 
 def make_examples(documents: Sequence[Document], model: Model) -> list[Example]:
@@ -35,18 +40,22 @@ def make_examples(documents: Sequence[Document], model: Model) -> list[Example]:
     decoder = make_decoder(model.config.model.decoder, len(model.labels))
     label_ids = {label: index for index, label in enumerate(model.labels)}
     examples, left_out, too_long = [], 0, set()
-    for number, document in enumerate(documents):
-        tokens = model.tokenize(document.text)
-        spans = decoder.learnable(tokens.spans(document.entities, label_ids))
-        left_out += len(document.entities) - len(spans)
+    for number, (passage, turns) in enumerate(_passages(with_implied_statuses(documents), model)):
+        entities = [turn.entities for turn in turns]
+        spans = decoder.learnable(passage.spans(entities, label_ids))
+        left_out += sum(map(len, entities)) - len(spans)
+        statuses = _status_weights(passage, entities, model.status_labels) if model.status_labels else None
         reach = np.maximum.accumulate([span.end for span in spans]).tolist() if spans else []
         starts = [span.start for span in spans]
-        for window in split_windows(tokens.characters, model.config.model.max_length, keep_whole=spans):
+        for window in passage.windows(model.config.model.max_length, keep_whole=spans):
             _, first, after, _ = window
             own = spans[bisect.bisect_right(reach, first) : bisect.bisect_left(starts, after)]
             too_long |= {(number, span) for span in own if span.end > after}
             clipped = [s._replace(start=max(s.start, first) - first, end=min(s.end, after) - first) for s in own]
-            examples.append(Example(Piece(tokens, *window), decoder.targets(clipped, after - first)))
+            targets = Targets(
+                decoder.targets(clipped, after - first), None if statuses is None else statuses[first:after]
+            )
+            examples.append(Example(Piece(passage.tokens, *window), targets))
     if left_out:
         say(
             f"Left out of training: {counted(left_out, 'entity')} that overlap a longer one or are blank. "
@@ -57,6 +66,25 @@ def make_examples(documents: Sequence[Document], model: Model) -> list[Example]:
     if not examples:
         raise MednerError("The training texts hold no visible characters.")
     return examples
+
+
+def _passages(documents: Sequence[Document], model: Model) -> Iterator[tuple[Passage, list[Document]]]:
+    rules = Rules()
+    for unit in independent_units(documents):
+        turns = iter(consultation := [documents[index] for index in unit])
+        for passage in model.passages(consultation, rules):
+            yield passage, [next(turns) for _ in passage.turns]
+
+
+def _status_weights(
+    passage: Passage, entities: Sequence[Sequence[Entity]], labels: Sequence[str]
+) -> Float[np.ndarray, "tokens 3"]:
+    weights = np.zeros((len(passage.tokens.ids), len(STATUSES)), np.float32)
+    for column, status in enumerate(STATUSES):
+        having = [[e for e in own if e.status == status and e.label in labels] for own in entities]
+        for start, end, _, _ in passage.spans(having, dict.fromkeys(labels, 0)):
+            weights[start:end, column] += 1 / (end - start)
+    return weights
 
 
 class Batches:
@@ -87,25 +115,26 @@ class Batches:
         pieces = [example.piece for example in examples]
         with_pinyin = self._model.architecture.is_chinesebert
         rows = pack(pieces, layout.places, shape, self._model.vocabulary, with_pinyin=with_pinyin)
-        targets = np.zeros((*shape, *examples[0].targets.shape[1:]), examples[0].targets.dtype)
-        for (piece, own), (row, column) in zip(examples, layout.places, strict=True):
-            first = column + 1 + piece.tagged_start - piece.start
-            targets[row, first : first + len(own)] = own
+
+        def placed(*of_each: np.ndarray) -> np.ndarray:
+            whole = np.zeros((*shape, *of_each[0].shape[1:]), of_each[0].dtype)
+            for piece, own, (row, column) in zip(pieces, of_each, layout.places, strict=True):
+                first = column + 1 + piece.tagged_start - piece.start
+                whole[row, first : first + len(own)] = own
+            return whole
+
+        targets = jax.tree.map(placed, *(example.targets for example in examples))
         parts = jax.tree.map(
             lambda array: array.reshape(self._devices, -1, count, *array.shape[1:])[self._local],
             (rows, targets),
         )
         total = np.full(len(self._local), len(examples), np.float32)
-        return Batch(parts, total, np.zeros(len(self._local), bool)), sum(len(example.targets) for example in examples)
+        return Batch(parts, total, np.zeros(len(self._local), bool)), sum(len(e.targets.tags) for e in examples)
 
     def _plan_epoch(self, epoch: int) -> list[list[int]]:
-        """A step draws one window from each band of lengths, so that steps are equally full and share a shape."""
-        size = self._model.config.train.batch_size
-        random = np.random.default_rng([self._model.config.seed, epoch])
-        shuffled = random.permutation(len(self._sizes))
-        full, rest = np.split(shuffled, [len(shuffled) // size * size])
-        bands = full[np.argsort(self._sizes[full], kind="stable")].reshape(size, -1)
-        return random.permuted(bands, axis=1).T.tolist() + ([rest.tolist()] if len(rest) else [])
+        config = self._model.config
+        random = np.random.default_rng([config.seed, epoch])
+        return plan_epoch(self._sizes, config.train.batch_size, config.model.max_length, random)
 
     def _layout(self, step: int) -> Layout:
         sizes = self._sizes[self.windows(step)].tolist()

@@ -56,9 +56,8 @@ class Monitor:
 
     def scored(self, step: int, scores: dict[str, float], *, is_best: bool) -> None:
         name, score = next(iter(scores.items()))
-        say(
-            f"Epoch {step // self._steps_per_epoch}: dev {name.upper()} {100 * score:.1f}{' (best)' if is_best else ''}"
-        )
+        title = name.replace("f1", "F1").replace("_", " ")
+        say(f"Epoch {step // self._steps_per_epoch}: dev {title} {100 * score:.1f}{' (best)' if is_best else ''}")
         self._log(step, {f"dev_{name}": value for name, value in scores.items()})
         if self._metrics:
             self._metrics.draw(self._title)

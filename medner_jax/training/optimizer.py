@@ -31,7 +31,9 @@ def make_optimizer(config: Config, steps: int) -> optax.GradientTransformation:
         return jax.tree.map_with_path(lambda path, _: path[-1].key in _DECAYED, params)
 
     def group(path: tuple, _: jax.Array) -> str:
-        return "frozen" if config.encoder.freeze_glyphs and path[-2].key == "glyph" else path[0].key
+        if config.encoder.freeze_glyphs and path[-2].key == "glyph":
+            return "frozen"
+        return "head" if path[0].key == "status" else path[0].key
 
     def without_frozen(gradients: Any, _: Any) -> Any:
         """Before clipping, where they would shrink the others."""

@@ -9,14 +9,17 @@ from typing import Any
 import jax
 import numpy as np
 
+from medner_jax.clinical.labelled import with_implied_statuses
 from medner_jax.config import Config
 from medner_jax.corpora import Corpus, Split
+from medner_jax.documents import independent_units
 from medner_jax.errors import MednerError
-from medner_jax.evaluation.scores import count_by_type, pooled, summarise
+from medner_jax.evaluation.scores import pooled
 from medner_jax.files import read_json
 from medner_jax.formats.native import native_record
 from medner_jax.inference import Recognizer
 from medner_jax.inference.predictor import usual_rows
+from medner_jax.inference.scoring import run_over, scores_of
 from medner_jax.nn.tagger import Params
 from medner_jax.progress import counted, say
 from medner_jax.runtime import explaining_memory, product_dtype, training_devices, use_compilation_cache
@@ -85,14 +88,19 @@ def _train(start: Start, corpus: Corpus, folder: RunFolder, devices: Sequence[An
     epochs, steps = counted(batches.epochs, "epoch"), counted(batches.steps_per_epoch, "step")
     say(f"plan       {epochs} of {steps}, {counted(config.train.batch_size, 'window')} a step")
     # Scoring shares the devices with the training state, so it shrinks with a step's rows too.
-    rows = min(usual_rows(devices[0]), 4 * batches.shapes[-1][0])
+    rows = min(usual_rows(devices[0], model), 4 * batches.shapes[-1][0])
     recognizer = Recognizer(model, precision=config.precision, batch_size=rows, devices=own)
+    dev_scores: dict[float, dict[str, Any]] = {}
 
     def dev_metric(params: Params) -> dict[str, float]:
         recognizer.use(params)
         scores = _score(recognizer, corpus.dev, shared=True)
         recognizer.use({})  # Training needs the memory.
-        return {name: scores[name] for name in ("f1", "precision", "recall")}
+        metric = {name: scores[name] for name in ("f1", "precision", "recall")}
+        if model.status_labels and "status" in scores:
+            metric = {"f1_with_status": scores["status"]["end_to_end"]["f1"]} | metric
+        dev_scores[next(iter(metric.values()))] = scores
+        return metric
 
     # Matplotlib's own fonts have no Chinese.
     title = " · ".join(name for name in (config.name, corpus.name, model.about["encoder"]) if name.isascii())
@@ -109,23 +117,43 @@ def _train(start: Start, corpus: Corpus, folder: RunFolder, devices: Sequence[An
         "devices": _describe(devices),
         "precision": np.dtype(dtype).name,
     }
+    recognizer.use(best)
+    # A resumed run may have found its best weights before this process began.
+    dev = dev_scores.get(progress.best_score) or _score(recognizer, corpus.dev, shared=True)
+    if model.status_labels and _rules_are_better(dev):
+        about["status"] = recognizer.status_source = "rules"
+        dev = _score(recognizer, corpus.dev, shared=True)
     trained = dataclasses.replace(model, params=best, about=about)
     hosts.from_leader(lambda: write_export(trained, folder.model))
-    recognizer.use(best)
-    results = about | {name: _score(recognizer, split, shared=True) for name, split in _scored(config, corpus).items()}
-    results["example"] = native_record(recognizer(_EXAMPLE))
-    return results
+    return _completed(about | {"dev": dev}, config, corpus, recognizer, shared=True)
+
+
+def _rules_are_better(dev: dict[str, Any]) -> bool:
+    """With no statuses on dev, nothing shows that the learned ones can be trusted."""
+    learned, ruled = (
+        (dev["status"][name]["macro_f1"] for name in ("gold_spans", "rules")) if "status" in dev else (0, 1)
+    )
+    if ruled > learned:
+        say("On dev the learned status does not beat the rules, so the rules stay the default. See predict --status.")
+    return ruled > learned
 
 
 def _stored_results(config: Config, corpus: Corpus, folder: RunFolder, devices: Sequence[Any]) -> dict[str, Any]:
     """The results of a trained run, with any score that it still lacks, as after --no-test."""
     results = read_json(folder.results) if folder.results.exists() else {}
-    if lacking := {name: split for name, split in _scored(config, corpus).items() if name not in results}:
-        model = read_export(folder.model)
-        recognizer = Recognizer(model, precision=config.precision, devices=hosts.own_devices(devices))
-        results = model.about | results | {name: _score(recognizer, split) for name, split in lacking.items()}
-        results["example"] = native_record(recognizer(_EXAMPLE))
-    return results
+    if _scored(config, corpus).keys() <= results.keys():
+        return results
+    model = read_export(folder.model)
+    recognizer = Recognizer(model, precision=config.precision, devices=hosts.own_devices(devices))
+    return _completed(model.about | results, config, corpus, recognizer, shared=False)
+
+
+def _completed(
+    results: dict[str, Any], config: Config, corpus: Corpus, recognizer: Recognizer, *, shared: bool
+) -> dict[str, Any]:
+    lacking = {name: split for name, split in _scored(config, corpus).items() if name not in results}
+    scores = {name: _score(recognizer, split, shared=shared) for name, split in lacking.items()}
+    return results | scores | {"findings": list(recognizer.findings), "example": native_record(recognizer(_EXAMPLE))}
 
 
 def _scored(config: Config, corpus: Corpus) -> dict[str, Split]:
@@ -133,14 +161,17 @@ def _scored(config: Config, corpus: Corpus) -> dict[str, Split]:
 
 
 def _score(recognizer: Recognizer, split: Split, *, shared: bool = False) -> dict[str, Any]:
-    """Through the same path as `predict`, which is given only the texts. If `shared`, each host takes a share."""
-    gold = split.documents[jax.process_index() :: jax.process_count()] if shared else split.documents
-    counts = count_by_type(gold, recognizer.pipe(document.text for document in gold))
-    by_type = defaultdict(list)
-    for share in hosts.gather(counts) if shared else [counts]:
-        for label, own in share.items():
-            by_type[label].append(own)
-    return summarise({label: pooled(by_type[label]) for label in sorted(by_type)})
+    """Through the same path as `predict`. If `shared`, each host takes a share of the consultations."""
+    gold = with_implied_statuses(split.documents)
+    units = independent_units(gold)[jax.process_index() :: jax.process_count()] if shared else [range(len(gold))]
+    _, tallies = run_over(recognizer, [gold[index] for unit in units for index in unit])
+    parts: dict[str, dict[str, list]] = defaultdict(lambda: defaultdict(list))
+    for share in hosts.gather(tallies) if shared else [tallies]:
+        for name, by_type in share.items():
+            for label, counts in by_type.items():
+                parts[name][label].append(counts)
+    total = {name: {label: pooled(parts[name][label]) for label in sorted(parts[name])} for name in ["spans", *parts]}
+    return scores_of(total, recognizer)
 
 
 def _require_same_on_all_hosts(config: Config, fingerprints: dict[str, str]) -> None:
@@ -155,6 +186,14 @@ def _describe(devices: Sequence[Any]) -> str:
     return f"{len(devices)} × {devices[0].device_kind}{where}"
 
 
+def _describe_findings(model: Model) -> str:
+    if not model.findings:
+        return "none of the types is a known finding, so none gets a status; name yours with --findings"
+    return ", ".join(
+        f"{name} (status {'learned' if name in model.status_labels else 'by rules'})" for name in model.findings
+    )
+
+
 def _announce(start: Start, corpus: Corpus, folder: RunFolder, devices: Sequence[Any], precision: str) -> None:
     facts = {
         "run": str(folder.path),
@@ -166,6 +205,7 @@ def _announce(start: Start, corpus: Corpus, folder: RunFolder, devices: Sequence
     if corpus.unlabelled:
         facts |= {"unlabelled": corpus.unlabelled.describe(), "teacher": str(start.model.config.teacher)}
     facts["types"] = ", ".join(start.model.labels)
+    facts["findings"] = _describe_findings(start.model)
     for name, fact in facts.items():
         say(f"{name:<10} {fact}")
     for name, split in corpus.splits.items():

@@ -9,7 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 
-from medner_jax.config import Config
+from medner_jax.clinical.knowledge import findings_among
+from medner_jax.clinical.labelled import labels_with_statuses
+from medner_jax.config import Config, StatusConfig
 from medner_jax.corpora import Corpus
 from medner_jax.encoding.tags import tag_names
 from medner_jax.encoding.vocabulary import Vocabulary
@@ -51,7 +53,13 @@ class Start:
         """As the user would type it, which may be a path; `model.about` has only its name."""
         about = found["about"] | {"data": corpus.name, "demonstration": corpus.is_demonstration}
         architecture, vocabulary = Architecture(**found["architecture"]), Vocabulary(found["tokens"])
-        self.model = Model(config, architecture, vocabulary, corpus.train.labels, {}, about)
+        labels, with_status = corpus.train.labels, labels_with_statuses(corpus.train.documents)
+        findings = StatusConfig(findings=config.findings).findings_among(labels) or findings_among(labels, with_status)
+        learned = tuple(label for label in with_status if label in findings and config.model.status)
+        about["status"] = "learned" if learned else "rules"
+        self.model = Model(
+            config, architecture, vocabulary, labels, {}, about, findings=findings, status_labels=learned
+        )
         if config.model.max_length > architecture.max_position_embeddings:
             raise MednerError(
                 f"This encoder takes a --model.max-length of at most {architecture.max_position_embeddings}."

@@ -13,7 +13,7 @@ DEMONSTRATION = (
 )
 _LIMITS = """## Limits
 
-- It marks what a text mentions. A denied or suspected symptom is marked like any other.
+- It extracts what a text says, which may not be what is true of the patient.
 - It has not been clinically validated, and is not for diagnosis.
 - Scores come from one run on one corpus, and will be lower on other kinds of text.
 - Its spans never overlap, so it cannot find an entity inside another.
@@ -43,6 +43,8 @@ def model_card(manifest: Mapping[str, Any], results: Mapping[str, Any]) -> str:
         and f"{about['teacher']}, which labelled {about.get('unlabelled_texts', 0):,} further texts",
         "Data": f"{about['data']}, {about['train_texts']:,} training texts",
         "Types": ", ".join(manifest["labels"]),
+        "Status": manifest.get("findings")
+        and f"{', '.join(manifest['findings'])}, {'learned' if about.get('status') == 'learned' else 'by rules'}",
         "Training": f"config {manifest['config']['name']}, seed {manifest['config']['seed']}, the weights of step "
         f"{about['best_step']:,} of {about['steps']:,}, {about['precision']} products on {about['devices']}",
         "Format version": manifest["format_version"],

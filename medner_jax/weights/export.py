@@ -14,6 +14,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from medner_jax.clinical.knowledge import findings_among
 from medner_jax.config import Config
 from medner_jax.encoding.vocabulary import Vocabulary
 from medner_jax.errors import MednerError
@@ -41,6 +42,8 @@ def write_export(model: Model, folder: Path) -> None:
     manifest = {
         "format_version": FORMAT_VERSION,
         "labels": model.labels,
+        "findings": model.findings,
+        "status_labels": model.status_labels,
         "about": model.about,
         "config": settings,
         "architecture": dataclasses.asdict(model.architecture),
@@ -74,6 +77,8 @@ def read_export(folder: Path) -> Model:
             params,
             manifest["about"],
             manifest["checksum"],
+            tuple(manifest.get("findings", findings_among(manifest["labels"]))),
+            tuple(manifest.get("status_labels", ())),
         )
         whole = checksum(params, model.vocabulary.tokens + model.labels) == model.checksum
         trained_with = dict(manifest["versions"])

@@ -1,9 +1,13 @@
 """Everything that a trained tagger consists of."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from medner_jax.clinical.knowledge import Rules
 from medner_jax.config import Config
+from medner_jax.documents import Document
+from medner_jax.encoding.passages import Passage, alone, dialogue
 from medner_jax.encoding.tokens import Tokens, tokenize
 from medner_jax.encoding.vocabulary import Vocabulary
 from medner_jax.nn.bert import Architecture
@@ -21,9 +25,22 @@ class Model:
     """Where it came from: the encoder that was really used, the data, and how training went."""
     checksum: int | None = None
     """Of the stored weights, once it has been read from an export."""
+    findings: tuple[str, ...] = ()
+    """The types that get a status."""
+    status_labels: tuple[str, ...] = ()
+    """Those of them whose status was learned."""
 
     def tagger(self, dtype: Any) -> Tagger:
-        return Tagger(self.config, self.architecture, len(self.labels), dtype)
+        return Tagger(self.config, self.architecture, len(self.labels), dtype, learns_status=bool(self.status_labels))
 
     def tokenize(self, text: str) -> Tokens:
         return tokenize(text, self.vocabulary, with_pinyin=self.architecture.is_chinesebert)
+
+    def passages(self, consultation: Sequence[Document], rules: Rules) -> list[Passage]:
+        turns, context = [self.tokenize(document.text) for document in consultation], self.config.model.context
+        if context == "turn" or (context == "auto" and not self.status_labels):
+            return list(map(alone, turns))
+        # Of speakers with unknown names, the first is taken for the patient.
+        first = consultation[0].speaker
+        roles = [rules.role_of(d.speaker) or ("patient" if d.speaker == first else "doctor") for d in consultation]
+        return [dialogue(turns, [role == "doctor" for role in roles], self.vocabulary)]

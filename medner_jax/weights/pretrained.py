@@ -98,14 +98,16 @@ def _read_architecture(path: Path, *, is_chinesebert: bool) -> Architecture:
     if stated.get("hidden_act", "gelu") not in tuple(ACTIVATIONS):
         raise MednerError(f"{path}: hidden_act must be one of {', '.join(ACTIVATIONS)}.")
     sizes: dict[str, Any] = {
-        field.name: stated.get(field.name, field.default) for field in dataclasses.fields(Architecture)
+        field.name: stated.get(field.name, field.default)
+        for field in dataclasses.fields(Architecture)
+        if field.name != "dilations"
     }
     for field in dataclasses.fields(Architecture):
         if field.type is int and not (isinstance(sizes[field.name], int) and sizes[field.name] > 0):
             raise MednerError(f"{path}: {field.name} must be a positive whole number.")
     if sizes["hidden_size"] % sizes["num_attention_heads"]:
         raise MednerError(f"{path}: hidden_size must be a multiple of num_attention_heads.")
-    return Architecture(**sizes | {"is_chinesebert": is_chinesebert, "dilations": None})
+    return dataclasses.replace(Architecture(**sizes), is_chinesebert=is_chinesebert)
 
 
 def _encoder_params(tensors: Mapping[str, np.ndarray], architecture: Architecture, source: Path) -> Params:

@@ -22,7 +22,7 @@ def texts_with_spans(draw, longest):
 @given(texts_with_spans(longest=20), st.sampled_from([32, 48]))
 def test_training_windows_tile_the_text_and_cut_no_entity(example, max_length):
     text, spans = example
-    windows = split_windows(text, max_length, keep_whole=spans)
+    windows = split_windows(text, max_length, margin=max_length // 16, keep_whole=spans)
     assert [index for w in windows for index in range(w.core_start, w.core_end)] == list(range(len(text)))
     assert all(0 <= w.start <= w.core_start < w.core_end <= w.end <= len(text) for w in windows)
     assert all(w.end - w.start <= max_length - 2 for w in windows)
@@ -33,7 +33,7 @@ def test_training_windows_tile_the_text_and_cut_no_entity(example, max_length):
 @given(texts_with_spans(longest=90), st.sampled_from([16, 32, 48]))
 def test_prediction_loses_no_entity_at_a_cut_however_long(example, max_length):
     text, spans = example
-    windows = split_windows(text, max_length)
+    windows = split_windows(text, max_length, margin=max_length // 16)
     views = [
         [Span(max(s.start, w.start), min(s.end, w.end), s.label) for s in spans if s.start < w.end and s.end > w.start]
         for w in windows
@@ -44,7 +44,7 @@ def test_prediction_loses_no_entity_at_a_cut_however_long(example, max_length):
 @settings(max_examples=1000)
 @given(st.lists(texts_with_spans(longest=12), min_size=4, max_size=4))
 def test_windows_that_disagree_never_give_overlapping_spans(opinions):
-    windows = split_windows("字" * 100, 32)
+    windows = split_windows("字" * 100, 32, margin=2)
     views = [
         [
             Span(s.start + w.start, min(s.end + w.start, w.end), s.label, 1 / s.end)
@@ -63,7 +63,7 @@ def test_joined_halves_keep_the_borders_that_were_really_seen():
 
 
 def test_a_sentence_end_is_preferred_to_a_clause_end():
-    assert split_windows("字" * 14 + "。" + "字" * 8 + "，" + "字" * 12, 32) == [
+    assert split_windows("字" * 14 + "。" + "字" * 8 + "，" + "字" * 12, 32, margin=2) == [
         Window(0, 0, 15, 17),
         Window(13, 15, 36, 36),
     ]

@@ -12,7 +12,7 @@ from medner_jax.encoding.packing import Piece, pack
 from medner_jax.encoding.tokens import tokenize
 from medner_jax.encoding.vocabulary import Vocabulary
 from medner_jax.nn.bert import Architecture
-from medner_jax.nn.tagger import Tagger, blank_rows
+from medner_jax.nn.tagger import Tagger, Targets, blank_rows
 from medner_jax.weights.pretrained import encoder_shapes
 from medner_jax.weights.self_check import BASE, LARGE
 
@@ -57,7 +57,7 @@ def reader(decoder, sizes):
     variables = jax.tree.map(lambda shape: jnp.asarray(random.normal(0, 0.5, shape.shape), jnp.float32), shapes)
 
     def everything(tagger, rows):
-        return tagger.emissions(rows), tagger(rows), tagger.loss(rows, jnp.zeros_like(rows.ids))
+        return tagger.emissions(rows), tagger(rows).spans, tagger.loss(rows, Targets(jnp.zeros_like(rows.ids)))
 
     run = jax.jit(lambda rows: tagger.apply(variables, rows, method=everything))
     return lambda pieces, places, shape: jax.device_get(run(pack(pieces, places, shape, VOCABULARY, with_pinyin=True)))

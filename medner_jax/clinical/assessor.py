@@ -1,0 +1,169 @@
+"""Status, subject, history, duration and concept for the findings of one consultation."""
+
+import bisect
+import re
+import zlib
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import cache, partial
+
+from medner_jax.clinical.durations import days_in
+from medner_jax.clinical.knowledge import Role, Rules, Synonyms, findings_among, kind_of_label
+from medner_jax.clinical.lasting import link_durations
+from medner_jax.clinical.outline import Finding, Outline, cue_words
+from medner_jax.clinical.persons import read_subjects
+from medner_jax.clinical.replies import Turn, read_replies
+from medner_jax.clinical.scopes import read_scopes
+from medner_jax.config import StatusConfig
+from medner_jax.documents import Document, Entity
+from medner_jax.progress import say
+from medner_jax.text import comparable
+
+Learned = Callable[[int, Entity], str | None]
+"""A model's status for an entity of the turn with this index, which comes before the rules'."""
+LEARNED = "(model)"
+"""The cue of a learned status that no rule agrees with."""
+STATUS_OF_TYPE = {"PS": "present", "NS": "absent", "US": "uncertain"}
+"""Phenonizer's types, which carry their own status."""
+
+_STATUS_OF_MOOD = {"plain": "present", "affirmed": "present", "denied": "absent"}
+_OWN_DENIAL = re.compile("(.*?)(没有|不再|[没不无未])(.+?)了?")
+
+
+class Assessor:
+    def __init__(self, findings: Collection[str], rules: str | None = None, synonyms: str | None = None) -> None:
+        """`findings` are the types to assess. `rules` and `synonyms` are a user's files."""
+        self.rules, self.synonyms = Rules(rules), Synonyms(synonyms)
+        self._words = cue_words(self.rules)
+        labels = sorted(map(re.escape, self.rules.kinds["turns"]), key=len, reverse=True)
+        self._turn_label = re.compile(rf"(?<![问的位好教就中西])({'|'.join(labels)})\s?[:：]")
+        self._is_opaque = cache(lambda label: kind_of_label(label) in ("drug", "test"))
+        self.is_finding = frozenset(findings).__contains__
+        self.fingerprint = zlib.crc32(repr([sorted(findings), self.rules.kinds, self.synonyms.own]).encode())
+        self._may_remark = True
+
+    def all(self, consultations: Iterable[Sequence[Document]]) -> Iterator[list[Document]]:
+        return map(self, consultations)
+
+    def outline(self, text: str, findings: Sequence[Entity]) -> Outline:
+        return Outline(text, findings, (), self._words, 0)
+
+    def __call__(self, consultation: Sequence[Document], learned: Learned | None = None) -> list[Document]:
+        """A text by itself, or a dialogue's turns in order. What an entity states already is kept."""
+        if not any(self.is_finding(entity.label) for document in consultation for entity in document.entities):
+            return list(consultation)
+        turns = [(number, turn) for number, document in enumerate(consultation) for turn in self._turns(document)]
+        self._remark_on_speakers([turn for _, turn in turns], consultation[0])
+        read = [(turn.outline, turn.role) for _, turn in turns if turn.has_findings]
+        for outline, role in read:
+            self._own_denials(outline)
+            read_scopes(outline, role)
+            link_durations(outline)
+        read_subjects(read)
+        read_replies([turn for _, turn in turns], self.rules.replies, self._name)
+        found = [(number, f) for number, turn in turns if turn.has_findings for f in turn.outline.findings]
+        statuses = self._learned_statuses(found, learned) if learned else {}
+        assessed: list[dict[int, Entity]] = [{} for _ in consultation]
+        for number, finding in found:
+            for entity in finding.entities:
+                assessed[number][id(entity)] = self._assessed(entity, finding, statuses.get(id(entity)))
+        return [
+            document.with_entities([own.get(id(entity), entity) for entity in document.entities]) if own else document
+            for document, own in zip(consultation, assessed, strict=True)
+        ]
+
+    def _remark_on_speakers(self, turns: Sequence[Turn], first: Document) -> None:
+        if self._may_remark and first.dialogue is not None and len({t.speaker for t in turns if not t.role}) > 1:
+            self._may_remark = False
+            say(
+                "A dialogue has speakers who are not known as doctor or patient, so a doctor's remarks may pass for "
+                'the patient\'s. Name them in a --status-rules file: [speakers], then doctor = "NAME".'
+            )
+
+    def _turns(self, document: Document) -> Iterator[Turn]:
+        findings = [entity for entity in document.entities if self.is_finding(entity.label)]
+        opaque = [e for e in document.entities if self._is_opaque(e.label) and not self.is_finding(e.label)]
+        for start, end, speaker, role in self._parts(document, findings):
+            own, hidden = (_between(entities, start, end) for entities in (findings, opaque))
+            text = document.text[start : max([end, *(entity.end for entity in own)])]
+            yield Turn(speaker, role, bool(own), partial(Outline, text, own, hidden, self._words, start))
+
+    def _parts(self, document: Document, findings: Sequence[Entity]) -> list[tuple[int, int, object, Role | None]]:
+        """The text whole or, if it is a transcript (医生：…患者：…), each of its turns."""
+        text, role = document.text, self.rules.role_of(document.speaker)
+        labels = list(self._turn_label.finditer(text)) if "：" in text or ":" in text else []
+        labels = [label for label in labels if not _between(findings, *label.span())]
+        roles: list = [self.rules.kinds["turns"][label[1]] for label in labels]
+        if len(set(roles)) < 2:
+            return [(0, len(text), document.speaker, role)]
+        starts, ends = [0, *(label.end() for label in labels)], [*(label.start() for label in labels), len(text)]
+        return list(zip(starts, ends, [role, *roles], [role, *roles], strict=True))
+
+    def _own_denials(self, outline: Outline) -> None:
+        """Some taggers mark 不发烧 or 肚子不胀 whole. The rest must be a known finding, so 无力 and 没胃口 are safe."""
+        for finding in outline.findings:
+            denial = _OWN_DENIAL.fullmatch(outline.visible, finding.start, min(finding.end, finding.start + 12))
+            if (
+                denial
+                and not self.synonyms.concept(denial[0])
+                and (rest := self.synonyms.concept(denial[1] + denial[3]))
+            ):
+                finding.mood, finding.cue, finding.concept = "denied", denial[2], rest
+
+    def _name(self, finding: Finding) -> str:
+        return finding.concept or self.synonyms.column(finding.entities[0].text)
+
+    def _learned_statuses(self, found: Sequence[tuple[int, Finding]], learned: Learned) -> dict[int, str]:
+        """A general statement alone never makes a finding present, whatever a model thinks."""
+        pairs = [(f, e, status) for number, f in found for e in f.entities if (status := learned(number, e))]
+        present = {self._name(f) for f, _, status in pairs if status == "present" and f.mood != "general"}
+        return {
+            id(entity): "uncertain" if status == "present" and self._name(finding) not in present else status
+            for finding, entity, status in pairs
+        }
+
+    def _assessed(self, entity: Entity, finding: Finding, learned: str | None) -> Entity:
+        ruled = _STATUS_OF_MOOD.get(finding.mood, "uncertain")
+        status = entity.status or STATUS_OF_TYPE.get(entity.label) or learned or ruled
+        cue = entity.cue or (finding.cue if status == ruled else LEARNED if status == learned else None)
+        subject = (
+            entity.subject or finding.subject or ("general" if finding.mood == "general" and status == ruled else None)
+        )
+        duration = entity.duration or (finding.duration if status == "present" else None)
+        days = entity.duration_days or (days_in(comparable(duration)) if duration else None)
+        concept = self.synonyms.concept(entity.text, entity.concept) or finding.concept
+        historical = entity.historical if entity.historical is not None else finding.historical or None
+        return Entity(
+            entity.start, entity.end, entity.label, entity.text, entity.score, entity.source,
+            concept, status, cue, subject, historical, duration, entity.fields, days,
+        )  # fmt: skip
+
+
+def assessor_for(documents: Sequence[Document], status: StatusConfig, also: Sequence[str] = ()) -> Assessor:
+    """For entities from anywhere. A type that is no known finding is one if it has a status there, or is in `also`."""
+    entities = [entity for document in documents for entity in document.entities]
+    labels = sorted({entity.label for entity in entities})
+    findings = status.findings_among(labels) or findings_among(
+        labels, {*also, *(e.label for e in entities if e.status)}
+    )
+    if not findings and labels:
+        say(f"None of these types is a known finding: {', '.join(labels)}. Name yours with --findings.")
+    elif findings:
+        say(f"Findings: {', '.join(findings)}.")
+    return Assessor(findings, status.rules, status.synonyms)
+
+
+def without_assessment(document: Document, is_finding: Callable[[str], bool] = lambda _: True) -> Document:
+    """A concept stays: it is more often a person's than ours."""
+    entities = [
+        Entity(e.start, e.end, e.label, e.text, e.score, e.source, e.concept, fields=e.fields)
+        if is_finding(e.label)
+        else e
+        for e in document.entities
+    ]
+    return document.with_entities(entities) if entities else document
+
+
+def _between(entities: Sequence[Entity], start: int, end: int) -> Sequence[Entity]:
+    """Those that begin there."""
+    first, after = (bisect.bisect_left(entities, edge, key=lambda entity: entity.start) for edge in (start, end))
+    return entities[first:after]

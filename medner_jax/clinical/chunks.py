@@ -1,0 +1,125 @@
+"""Phenonizer's scheme, to and from a status on each symptom.
+
+PS is one presented symptom. NS is a whole negated chunk: the cue, its list of symptoms and any closing phrase. The
+paper has no type for an uncertain symptom, so that is US here.
+"""
+
+import dataclasses
+import re
+from collections.abc import Callable, Iterator, Sequence
+
+from medner_jax.clinical.assessor import STATUS_OF_TYPE, Assessor
+from medner_jax.clinical.outline import Outline
+from medner_jax.clinical.scopes import negated_chunks
+from medner_jax.documents import Document, Entity
+from medner_jax.formats.turns import process_documents
+
+_SYMPTOM = "symptom"
+_INNER = "symptoms"
+"""An NS entity's field: the start, end and type of each symptom, counted from the chunk's start."""
+_TYPE_OF_STATUS = {status: label for label, status in STATUS_OF_TYPE.items()}
+_ITEM = re.compile(r"[^j,;?]+")
+_AROUND_ITEM = re.compile(r"(?:[NnvZ]+[yP]?)?(?P<item>.*?)(?:l?[NnvZ]f*|e.*)?")
+
+
+def to_chunks(document: Document, assessor: Assessor) -> Document:
+    """Findings must have a status. An absent one with no cue beside it, as in an answered question, stands alone."""
+    findings = [e for e in document.entities if assessor.is_finding(e.label) and e.label not in STATUS_OF_TYPE]
+    absent = [entity for entity in findings if entity.status == "absent"]
+    outline = assessor.outline(document.text, findings)
+    chunks: list[tuple[int, int, list[Entity]]] = []
+    for first, after in negated_chunks(outline) if absent else ():
+        inner = [entity for finding in outline.within(first, after) for entity in finding.entities]
+        start, end = outline.offsets_of(outline.spans[first][0], outline.spans[after - 1][1])
+        if all(entity.status == "absent" for entity in inner) and not (chunks and start < chunks[-1][1]):
+            chunks.append((start, end, inner))
+    taken = {id(entity) for _, _, inner in chunks for entity in inner}
+    chunks += [(entity.start, entity.end, [entity]) for entity in absent if id(entity) not in taken]
+    entities = [
+        Entity(
+            start,
+            end,
+            "NS",
+            document.text[start:end],
+            fields={_INNER: [[e.start - start, e.end - start, e.label] for e in inner]},
+        )
+        for start, end, inner in chunks
+    ]
+    entities += [
+        dataclasses.replace(e, label=_TYPE_OF_STATUS[e.status or "uncertain"], status=None, fields=_with_type(e))
+        for e in findings
+        if e.status != "absent"
+    ]
+    converted = set(map(id, findings))
+    return document.with_entities(entities + [entity for entity in document.entities if id(entity) not in converted])
+
+
+def _with_type(entity: Entity) -> dict:
+    return {**entity.fields, **({} if entity.label == _SYMPTOM else {"type": entity.label})}
+
+
+def to_statuses(document: Document, assessor: Assessor) -> Document:
+    """A chunk that does not list its symptoms loses its cue and closing phrase, and is split at 、, 及 and 或."""
+    if not any(entity.label in STATUS_OF_TYPE for entity in document.entities):
+        return document
+    return document.with_entities(part for entity in document.entities for part in _symptoms(entity, assessor))
+
+
+def _symptoms(entity: Entity, assessor: Assessor) -> Iterator[Entity]:
+    if entity.label not in STATUS_OF_TYPE:
+        yield entity
+        return
+    fields = dict(entity.fields)
+    inner, label = fields.pop(_INNER, None), fields.pop("type", _SYMPTOM)
+    if entity.label != "NS":
+        inner = [[0, len(entity.text), label]]
+    elif not _is_inner(inner, entity):
+        inner = [[start, end, label] for start, end in _items(assessor.outline(entity.text, []))]
+    for start, end, own_label in inner or [[0, len(entity.text), label]]:
+        place = {"start": entity.start + start, "end": entity.start + end, "text": entity.text[start:end]}
+        concept = entity.concept if end - start == len(entity.text) else None
+        yield dataclasses.replace(
+            entity, **place, label=own_label, concept=concept, status=STATUS_OF_TYPE[entity.label], fields=fields
+        )
+
+
+def _is_inner(value: object, chunk: Entity) -> bool:
+    return isinstance(value, list) and all(
+        isinstance(each, list)
+        and list(map(type, each)) == [int, int, str]
+        and 0 <= each[0] < each[1] <= len(chunk.text)
+        for each in value
+    )
+
+
+def _items(outline: Outline) -> Iterator[tuple[int, int]]:
+    for part in _ITEM.finditer(outline.symbols):
+        found = _AROUND_ITEM.fullmatch(outline.symbols, *part.span())
+        if found and found["item"]:
+            yield outline.offsets_of(outline.spans[found.start("item")][0], outline.spans[found.end("item") - 1][1])
+
+
+def blind(document: Document, assessor: Assessor) -> Document:
+    """Every symptom alike, as a tagger that knows nothing of negation has them."""
+    return document.with_entities(
+        dataclasses.replace(e, status=None, cue=None) for e in to_statuses(document, assessor).entities
+    )
+
+
+def in_scheme(documents: Sequence[Document], scheme: str, assessor: Assessor) -> list[Document]:
+    """chunks, status or blind. For chunks, findings without a status are first given one by the rules."""
+    conversions: dict[str, Callable[[Document, Assessor], Document]] = {
+        "chunks": to_chunks,
+        "status": to_statuses,
+        "blind": blind,
+    }
+    if scheme == "chunks":
+        documents = [
+            own.with_entities(
+                dataclasses.replace(e, status=a.status) for e, a in zip(own.entities, assessed.entities, strict=True)
+            )
+            if own.annotated
+            else own
+            for own, assessed in zip(documents, process_documents(documents, assessor.all), strict=True)
+        ]
+    return [conversions[scheme](document, assessor) if document.annotated else document for document in documents]

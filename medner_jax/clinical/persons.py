@@ -1,0 +1,93 @@
+"""Whose each finding is. The patient is the person consulted about, who may be the writer, a child or a parent."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from medner_jax.clinical.knowledge import Role
+from medner_jax.clinical.outline import Outline
+from medner_jax.clinical.scopes import SENTENCE
+
+_PATIENT, _SELF, _CHILD, _FAMILY, _OTHERS, _SAME = "123456"
+_NAMES = re.compile(r"(?<![Ff])1|[23456]")
+_TURNS = re.compile(r"(?<![Ff])1|[23456FY;?]")  # 高血压患者 names nobody.
+_AS_HISTORY = re.compile(r"[45][flpA]*+[yGI][^F,;?45]{0,4}+F[Fjfh]*+")
+_SOMEONE_ELSES = ("其", "患者", "患儿")
+
+
+def read_subjects(turns: Sequence[tuple[Outline, Role | None]]) -> None:
+    """Sets the `subject` of a consultation's findings: None for the patient's, else family or other."""
+    if not any(mark in outline.symbols for outline, _ in turns for mark in "345Y"):
+        return
+    for outline, role in turns:
+        _name_persons(outline, role)
+    patient = _patient([outline for outline, role in turns if role != "doctor"])
+    for outline, role in turns:
+        for finding in outline.findings:
+            person = finding.person
+            if person == "Y" or person[:1] in (_FAMILY, _OTHERS):
+                # A doctor has other words for the same relative.
+                is_patient = person == patient or (role == "doctor" and person[0] == patient[0])
+            else:
+                is_patient = person in ("", _PATIENT, patient) or patient == _PATIENT or role == "doctor"
+            finding.subject = None if is_patient else "other" if person[0] == _OTHERS else "family"
+
+
+def _name_persons(outline: Outline, role: Role | None) -> None:
+    symbols, findings = outline.symbols, iter(outline.findings)
+    person = third = theirs = ""
+    for found in _TURNS.finditer(symbols):
+        symbol = found[0]
+        if symbol == "F":
+            finding = next(findings)
+            finding.person, finding.is_family_history = person, person == "Y" or (person != "" and person == theirs)
+        elif symbol == "Y":
+            person = symbol
+        elif symbol in ";?":
+            person = ""
+        elif person == "Y" and symbol not in (_PATIENT, _SELF):
+            continue
+        elif symbol in (_FAMILY, _OTHERS):
+            word = outline.visible[slice(*outline.spans[found.start()])]
+            person = third = symbol + _relation(word)
+            theirs = person if word.startswith(_SOMEONE_ELSES) else theirs
+        elif symbol == _CHILD:
+            person = third = symbol
+        elif not (symbol == _SELF and role == "doctor"):
+            person = third if symbol == _SAME else symbol
+    for scope in _AS_HISTORY.finditer(symbols):
+        for finding in outline.within(*scope.span()):
+            finding.is_family_history = True
+    if "I" in symbols:
+        for sentence in SENTENCE.finditer(symbols):
+            for finding in outline.within(*sentence.span()) if "I" in sentence[0] else ():
+                finding.is_family_history |= finding.person[:1] == _FAMILY
+
+
+def _relation(word: str) -> str:
+    """The same for 我妈, 妈妈 and 母亲."""
+    word = word.removesuffix("亲").replace("母", "妈").replace("父", "爸")
+    return word[-1]
+
+
+def _patient(outlines: Sequence[Outline]) -> str:
+    """Whoever is called the patient; else a child with findings; else whoever has most that are not family history."""
+    votes: Counter[str] = Counter()
+    named_anyone = False
+    for outline in outlines:
+        first = _NAMES.search(outline.symbols)
+        for finding in outline.findings:
+            if not finding.is_family_history and finding.mood in ("plain", "affirmed", "denied"):
+                unnamed = not named_anyone and (first is None or finding.place < first.start())
+                votes[finding.person or (_SELF if unnamed else "")] += 1
+        named_anyone |= first is not None
+    del votes[""]
+    if chosen := next((person for person in (_PATIENT, _CHILD) if votes[person]), None):
+        return chosen
+    if votes:
+        return max(votes, key=lambda person: (votes[person], person == _SELF))
+    # 我妈有高血压，能吃阿司匹林吗 asks about her. With 遗传, or with no question, she is family history.
+    symbols = "".join(outline.symbols for outline in outlines)
+    named = [finding.person for outline in outlines for finding in outline.findings if finding.person]
+    asks = any(mark in symbols for mark in "?qQW") and not any(mark in symbols for mark in "IY")
+    return named[0] if named and asks else _CHILD if _CHILD in symbols else _SELF

@@ -1,0 +1,30 @@
+"""A learned status: present, absent or uncertain, as a vote by each token of a mention."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from flax import linen as nn
+from jaxtyping import Array, Float, Int
+
+from medner_jax.documents import STATUSES
+from medner_jax.nn.dropout import dropout
+from medner_jax.nn.lstm import BiLSTM
+from medner_jax.nn.products import Dense
+
+_MOST_UNITS = 128
+
+
+class StatusHead(nn.Module):
+    """Its BiLSTM reads the whole window, so that a reply some turns on counts even under the small encoder."""
+
+    dtype: Any
+    dropout: float = 0.0
+
+    @nn.compact
+    def __call__(self, encoded: Float[Array, "B T D"], segments: Int[Array, "B T"]) -> Float[Array, "B T 3"]:
+        """Log probabilities, in the order of STATUSES."""
+        x = dropout(self, encoded, self.dropout)
+        states = BiLSTM(min(x.shape[-1] // 2, _MOST_UNITS), self.dtype, name="bilstm")(x, segments)
+        both = jnp.concatenate([x, dropout(self, states, self.dropout)], axis=-1)
+        return jax.nn.log_softmax(Dense(len(STATUSES), self.dtype, name="dense")(both))
