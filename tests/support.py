@@ -5,6 +5,7 @@ import hashlib
 import http.server
 import json
 import os
+import re
 import subprocess
 import sys
 import threading
@@ -226,3 +227,29 @@ def hub_environment(address, cache):
         "HF_HUB_ETAG_TIMEOUT": "2",
         "HF_HUB_OFFLINE": "0",
     }
+
+
+_STATUS_SIGNS = {"+": "present", "-": "absent", "?": "uncertain"}
+
+
+def marked(line, **options):
+    """From `没有[发烧|-]`, or `[药|drug]`. After a status may come other, general, past and d=三天."""
+    text, entities = "", []
+    for index, part in enumerate(re.split(r"\[([^\[\]|]+\|[^\]]*)\]", line)):
+        if index % 2:
+            part, (sign, *flags) = part.split("|")[0], part.split("|")[1].split()
+            details = {
+                "status": _STATUS_SIGNS.get(sign),
+                "subject": next((flag for flag in flags if flag in ("other", "general")), None),
+                "historical": "past" in flags or None,
+                "duration": next((flag[2:] for flag in flags if flag.startswith("d=")), None),
+            }
+            label = "symptom" if sign in _STATUS_SIGNS else sign
+            entities.append(Entity(len(text), len(text) + len(part), label, part, **details))
+        text += part
+    return Document(text, tuple(entities), **options)
+
+
+def bare(document):
+    """With spans alone."""
+    return document.with_entities(Entity(e.start, e.end, e.label, e.text) for e in document.entities)

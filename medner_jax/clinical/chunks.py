@@ -18,8 +18,7 @@ _SYMPTOM = "symptom"
 _INNER = "symptoms"
 """An NS entity's field: the start, end and type of each symptom, counted from the chunk's start."""
 _TYPE_OF_STATUS = {status: label for label, status in STATUS_OF_TYPE.items()}
-_ITEM = re.compile(r"[^j,;?]+")
-_AROUND_ITEM = re.compile(r"(?:[NnvZ]+[yP]?)?(?P<item>.*?)(?:l?[NnvZ]f*|e.*)?")
+_ITEM = re.compile(r"(?:[Nnv]++[yP]?+)?+(?P<item>[^j,;?NnvZel]*+)(?:l?Z|l[Nnv]|e)?")
 
 
 def to_chunks(document: Document, assessor: Assessor) -> Document:
@@ -93,9 +92,8 @@ def _is_inner(value: object, chunk: Entity) -> bool:
 
 
 def _items(outline: Outline) -> Iterator[tuple[int, int]]:
-    for part in _ITEM.finditer(outline.symbols):
-        found = _AROUND_ITEM.fullmatch(outline.symbols, *part.span())
-        if found and found["item"]:
+    for found in _ITEM.finditer(outline.symbols):
+        if found["item"] and outline.word(found.start("item")).strip("了过的啊"):
             yield outline.offsets_of(outline.spans[found.start("item")][0], outline.spans[found.end("item") - 1][1])
 
 

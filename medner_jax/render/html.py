@@ -6,15 +6,17 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from medner_jax.documents import Document, Entity
 from medner_jax.render.colours import colour_of
-from medner_jax.render.nesting import nested
+from medner_jax.render.nesting import captions, nested
 
 _TEXT_STYLE = """
 .medner { font: 16px/2.3 system-ui, "PingFang SC", "Microsoft YaHei", "Noto Sans CJK SC", sans-serif;
   white-space: pre-wrap; overflow-wrap: anywhere; }
 .medner mark { color: #111; padding: .2em .3em; margin: 0 .1em; border-radius: .3em; }
 .medner mark mark { padding: .05em .2em; box-shadow: 0 0 0 1px #0005; }
+.medner mark.absent { text-decoration: line-through #0009; filter: saturate(.35); }
+.medner mark.uncertain { outline: 1.5px dashed #0008; outline-offset: -1.5px; }
 .medner mark:not(.paused)::after { content: attr(data-label); margin-left: .35em; font-size: 11px;
-  font-weight: 600; opacity: .7; white-space: nowrap; }
+  font-weight: 600; opacity: .7; white-space: nowrap; display: inline-block; line-height: 1; }
 """
 _PAGE_STYLE = """
 :root { color-scheme: light dark; }
@@ -49,11 +51,13 @@ def highlighted(text: str, entities: Sequence[Entity]) -> str:
 
 
 def _opening_tag(entity: Entity, *, paused: bool) -> str:
-    label = entity.label + (f" · {entity.status}" if entity.status else "")
+    label = " · ".join(captions(entity))
     hint = f"{entity.label} {entity.start}-{entity.end}" + (
         "" if entity.score is None else f", score {entity.score:.2f}"
     )
-    kind = ' class="paused"' if paused else ""
+    hint += f", cue {entity.cue}" if entity.cue else ""
+    classes = ["paused"] * paused + [entity.status or ""] * (entity.status in ("absent", "uncertain"))
+    kind = f' class="{" ".join(classes)}"' if classes else ""
     return (
         f'<mark{kind} style="background:{colour_of(entity.label)}" data-label="{escape(label)}" title="{escape(hint)}">'
     )

@@ -33,3 +33,9 @@ def nested(text: str, entities: Sequence[Entity]) -> Iterator[str | Border]:
             inside.append(entity)
             yield Border("open", entity)
     yield text[position:]
+
+
+def captions(entity: Entity) -> list[str]:
+    """The words that follow a highlighted mention."""
+    words = (entity.label, entity.status, entity.subject, "past" if entity.historical else None, entity.duration)
+    return [word for word in words if word]

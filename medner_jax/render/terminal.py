@@ -11,7 +11,7 @@ from rich.style import Style
 
 from medner_jax.documents import Document
 from medner_jax.render.colours import colour_of
-from medner_jax.render.nesting import nested
+from medner_jax.render.nesting import captions, nested
 
 # A text must not be able to move the cursor, retitle the window or reverse the line.
 _COMMANDS = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -33,12 +33,15 @@ def highlighted(document: Document, *, colour: bool) -> str:
         if isinstance(piece, str):
             parts.append((piece, styles[-1]))
         elif piece.kind == "open":
-            styles.append(Style(color="#000000", bgcolor=colour_of(piece.entity.label)))
+            denied = piece.entity.status == "absent" or None
+            styles.append(Style(color="#000000", bgcolor=colour_of(piece.entity.label), strike=denied))
             parts.append(("" if colour else "[", styles[-1]))
         else:
             entity, style = piece.entity, styles.pop()
-            label = " ".join(filter(None, (entity.label, entity.status))) if piece.kind == "close" else "…"
-            parts.append((f" {label}{' ' if colour else ']'}", style + Style(italic=True, color="#444444")))
+            label = " ".join(captions(entity)) if piece.kind == "close" else "…"
+            parts.append(
+                (f" {label}{' ' if colour else ']'}", style + Style(italic=True, strike=False, color="#444444"))
+            )
     system = ColorSystem.EIGHT_BIT if colour else None
     return "".join(style.render(printable(text), color_system=system) for text, style in parts)
 

@@ -128,6 +128,8 @@ def test_a_pipe_gets_json_lines_in_utf8_and_a_terminal_gets_colour(run):
         ["convert", str(FIXTURES / "cases/03_bmes.char.bmes"), "-"],
         ["inspect", "sample", "--encoder.name", str(FIXTURES / "export-v1")],
         ["train", "--data", "absent"],
+        ["assess", str(FIXTURES / "export-v1.expected.jsonl")],
+        ["table", str(FIXTURES / "export-v1.expected.jsonl")],
     ],
 )
 def test_commands_that_need_no_model_do_not_import_jax(arguments):

@@ -1,12 +1,15 @@
+import dataclasses
 import itertools
 
 import jax
+import jax.numpy as jnp
 import pytest
 
 import medner_jax
 from medner_jax import Document, MednerError
 from medner_jax.inference import Recognizer
 from medner_jax.inference.insight import look_inside
+from medner_jax.inference.predictor import Predictor
 from medner_jax.weights.export import read_export
 
 from support import FIXTURES, json_lines, spans, toy_documents
@@ -55,6 +58,21 @@ def test_pipe_is_lazy_and_keeps_a_documents_fields(recognizer):
     endless = (Document("孩子头痛", fields={"n": n}, speaker="患者") for n in itertools.count())
     first, second = itertools.islice(recognizer.pipe(endless), 2)
     assert (second.fields, second.speaker, spans(first)) == ({"n": 1}, "患者", [(2, 4, "symptom")])
+
+
+def test_findings_have_a_status_by_default(recognizer):
+    found = recognizer("孩子头痛三天了，没有发烧，吃了布洛芬").entities
+    assert [(e.text, e.status, e.cue, e.duration_days, e.concept) for e in found] == [
+        ("头痛", "present", None, 3, "头痛"),
+        ("发烧", "absent", "没有", None, "发热"),
+        ("布洛芬", None, None, None, None),
+    ]
+
+
+def test_the_predictor_has_at_most_eight_shapes(run):
+    model = read_export(run / "model")
+    model = dataclasses.replace(model, config=model.config.override({"model.max_length": 512}))
+    assert max(len(Predictor(model, jnp.float32, rows, jax.devices()).shapes) for rows in range(1, 300)) == 8
 
 
 def test_misuse_is_explained(recognizer):

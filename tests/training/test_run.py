@@ -36,7 +36,7 @@ def test_a_run_learns_and_reports(first_run, encoder):
         "left",
     ):
         assert fact in err
-    for fact in ("symptom", "tiny-bert", "[咳嗽 symptom]", "medner predict runs/ours-toy"):
+    for fact in ("symptom", "tiny-bert", "[咳嗽 symptom present 三天]", "medner predict runs/ours-toy"):
         assert fact in out
     assert not any(document.text in err for document in toy_documents(150, 0, (3, 20)) if len(document.text) > 8)
     assert (run / ".gitignore").read_text() == "*\n"

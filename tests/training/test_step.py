@@ -9,6 +9,8 @@ import numpy as np
 import optax
 import pytest
 from flax.traverse_util import flatten_dict, unflatten_dict
+from hypothesis import given
+from hypothesis import strategies as st
 
 from medner_jax import Document, Entity, ReadConfig
 from medner_jax.corpora import load_corpus
@@ -17,6 +19,7 @@ from medner_jax.inference.predictor import Predictor
 from medner_jax.nn.tagger import blank_rows
 from medner_jax.runtime import replicated
 from medner_jax.training.batches import Batches, choose_shapes, make_examples
+from medner_jax.training.epochs import plan_epoch
 from medner_jax.training.optimizer import make_optimizer, schedule
 from medner_jax.training.run import tagging_loss
 from medner_jax.training.start import Start, carry_over
@@ -111,11 +114,18 @@ def test_an_epoch_shows_each_window_once_in_an_order_set_by_the_seed(model):
     assert steps == order(changed(model, {"train.accumulation": 2}), 8) != order(changed(model, {"seed": 1}), 1)
 
 
+@given(st.lists(st.integers(3, 32), min_size=1, max_size=200), st.integers(1, 20))
+def test_every_step_but_the_last_is_full_and_no_window_is_lost(sizes, batch_size):
+    steps = plan_epoch(np.array(sizes), batch_size, 32, np.random.default_rng(0))
+    assert sorted(window for step in steps for window in step) == list(range(len(sizes)))
+    assert [len(step) for step in steps[:-1]] == [batch_size] * ((len(sizes) - 1) // batch_size)
+
+
 def test_long_texts_keep_every_entity_in_their_targets(model):
     documents = toy_documents(5, 1, (100, 150))
     batches, names, tags = batches_of(model, 2, documents), tag_names(model.labels), Counter()
     for step in range(batches.steps_per_epoch):
-        rows, targets = batches(step)[0].parts
+        rows, (targets, _) = batches(step)[0].parts
         assert not targets[rows.tagged == 0].any()
         tags.update(names[tag] for tag in targets[rows.tagged != 0])
     assert tags.total() == sum(len(document.text) for document in documents)
@@ -127,7 +137,7 @@ def test_long_texts_keep_every_entity_in_their_targets(model):
 def test_overlapping_gold_trains_on_the_longest_and_says_so(model, capsys):
     document = Document("高血压", (Entity(0, 3, "disease", "高血压"), Entity(1, 3, "symptom", "血压")))
     (example,) = make_examples([document], model)
-    assert [tag_names(model.labels)[tag] for tag in example.targets] == ["B-disease", "I-disease", "E-disease"]
+    assert [tag_names(model.labels)[tag] for tag in example.targets.tags] == ["B-disease", "I-disease", "E-disease"]
     assert "Left out of training: 1 entity" in capsys.readouterr().err
 
 
