@@ -57,6 +57,7 @@ def races() -> Iterator[Race]:
     for size in (1, 32):
         for job, options, passes in (("training", (), 3), ("prediction", ("model",), 1)):
             peers = [_peer(tuned, job, "tuned", size), _peer("PyTorch, compiled", job, "compiled", size)]
+            peers.append(_peer("PyTorch, compiled with CUDA graphs", job, "graphs", size))
             yield Race("gpu", _ours(f"Full model, {job}, batch {size}", job, *options, size), peers, passes)
 
 

@@ -39,7 +39,7 @@ class Style(NamedTuple):
     length: int
     tuned: bool
     """bfloat16 where the hardware has it, batches sorted by length and padded to their longest, and fused AdamW."""
-    compiled: bool = False
+    compiled: str | None = None
 
     @property
     def dtype(self) -> torch.dtype:
@@ -47,7 +47,12 @@ class Style(NamedTuple):
         return torch.bfloat16 if self.tuned and native else torch.float32
 
 
-STYLES = {"research": Style(256, False), "tuned": Style(128, True), "compiled": Style(128, True, True)}
+STYLES = {
+    "research": Style(256, False),
+    "tuned": Style(128, True),
+    "compiled": Style(128, True, "default"),
+    "graphs": Style(128, True, "reduce-overhead"),
+}
 
 
 class Window(NamedTuple):
@@ -69,13 +74,14 @@ def write_encoder(workload: Workload, name: str | None) -> None:
         tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *sorted(set("".join("".join(texts).lower().split())))]
     model.save_pretrained(workload.encoder)
     (workload.encoder / "vocab.txt").write_text("\n".join(tokens) + "\n", encoding="utf-8", newline="\n")
-    transformers.BertTokenizer.from_pretrained(workload.encoder).save_pretrained(workload.encoder)
+    transformers.BertTokenizer.from_pretrained(workload.encoder, model_max_length=512).save_pretrained(workload.encoder)
 
 
 class Batcher:
-    def __init__(self, workload: Workload, style: Style, size: int) -> None:
+    def __init__(self, workload: Workload, style: Style, size: int, *, by_tokens: bool = False) -> None:
+        """`by_tokens`, a sorted batch takes as many windows as fit in `size` full ones, as our packed rows do."""
         self._ids = transformers.AutoTokenizer.from_pretrained(workload.encoder).get_vocab()
-        self._style, self._size = style, size
+        self._style, self._size, self._by_tokens = style, size, by_tokens and style.tuned and size > 1
 
     def batches(self, texts: Sequence[str]) -> list[list[Window]]:
         step = self._style.length - 2
@@ -84,7 +90,13 @@ class Batcher:
         ]
         if self._style.tuned:
             windows.sort(key=lambda window: len(window.characters))
-        return [windows[at : at + self._size] for at in range(0, len(windows), self._size)]
+        batches: list[list[Window]] = [[]]
+        for window in windows:
+            length = len(window.characters) + 2 if self._by_tokens else self._style.length
+            if (len(batches[-1]) + 1) * length > self._size * self._style.length:
+                batches.append([])
+            batches[-1].append(window)
+        return batches
 
     def tensors(self, batch: Sequence[Window]) -> tuple[Tensor, Tensor]:
         length = max(len(window.characters) for window in batch) + 2 if self._style.tuned else self._style.length
@@ -97,7 +109,7 @@ class Batcher:
 
 def _scorer(workload: Workload, style: Style) -> Any:
     scorer = Scorer(workload.encoder, len(workload.labels)).to(DEVICE)
-    return torch.compile(scorer, dynamic=True) if style.compiled else scorer
+    return torch.compile(scorer, dynamic=True, mode=style.compiled) if style.compiled else scorer
 
 
 def training(workload: Workload, style_name: str, batch_size: int) -> Work:
@@ -111,6 +123,9 @@ def training(workload: Workload, style_name: str, batch_size: int) -> Work:
     # Evenly spaced, so that a few sorted batches stand for the epoch. Research code's steps are all alike, and slow.
     steps = workload.steps if style.tuned else 1
     batches = [epoch[(2 * number + 1) * len(epoch) // (2 * steps)] for number in range(steps)]
+
+    counted = batches if style.tuned else epoch  # Padded steps cost the same whatever they hold.
+    characters_in_a_step = sum(len(window.characters) for batch in counted for window in batch) / len(counted)
 
     def work() -> float:
         for batch in batches:
@@ -127,7 +142,7 @@ def training(workload: Workload, style_name: str, batch_size: int) -> Work:
             optimizer.zero_grad()
             crf.forbid()
         loss.item()  # Waits for the device.
-        return sum(len(window.characters) for batch in batches for window in batch)
+        return steps * characters_in_a_step
 
     return work
 
@@ -166,7 +181,9 @@ def _entities(path: Sequence[int], offset: int, labels: Sequence[str]) -> Iterat
 
 def _torch_tagging(workload: Workload, style_name: str, batch_size: int) -> Tagging:
     style = STYLES[style_name]
-    return _tagging(workload, Batcher(workload, style, batch_size), _scorer(workload, style).to(style.dtype).eval())
+    return _tagging(
+        workload, Batcher(workload, style, batch_size, by_tokens=True), _scorer(workload, style).to(style.dtype).eval()
+    )
 
 
 def _over_texts(tag: Callable[[Any], Sequence[Any]], texts: Sequence[str]) -> Work:
@@ -189,7 +206,7 @@ def onnx_int8(workload: Workload, batch_size: int) -> Work:
     from onnxruntime.quantization import quantize_dynamic
     from onnxruntime.transformers.optimizer import optimize_model
 
-    batcher, path = Batcher(workload, STYLES["tuned"], batch_size), str(workload.folder / "bert.onnx")
+    batcher, path = Batcher(workload, STYLES["tuned"], batch_size, by_tokens=True), str(workload.folder / "bert.onnx")
     scorer = Scorer(workload.encoder, len(workload.labels), full=False).eval()
     sizes, axes = scorer.bert.config, {0: "rows", 1: "tokens"}
     example = tuple(tensor.cpu() for tensor in batcher.tensors(batcher.batches([SENTENCE, SENTENCE[:9]])[0]))
@@ -208,7 +225,9 @@ def onnx_int8(workload: Workload, batch_size: int) -> Work:
 
 
 def pipeline(workload: Workload) -> Work:
-    tagger = transformers.pipeline("token-classification", str(workload.encoder), aggregation_strategy="simple")
+    tagger = transformers.pipeline(
+        "token-classification", str(workload.encoder), aggregation_strategy="simple", stride=16
+    )
     return _over_texts(tagger, workload.texts)
 
 

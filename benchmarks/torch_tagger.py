@@ -4,6 +4,7 @@ from pathlib import Path
 
 import torch
 from torch import Tensor, nn
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 from torchcrf import CRF
 from transformers import BertModel
 
@@ -34,7 +35,7 @@ class Head(nn.Module):
         self.dropout = nn.Dropout(0.1)
         self.convolutions = nn.ModuleList(nn.Conv1d(width, width, 3, padding=1) for _ in range(3))
         self.attention = nn.MultiheadAttention(width, heads, bias=False, batch_first=True)
-        self.lstms = nn.ModuleList(nn.LSTM(width, width // 2, batch_first=True) for _ in range(2))
+        self.lstm = nn.LSTM(width, width // 2, batch_first=True, bidirectional=True)
         self.gates = nn.Linear(2 * width, 2 * width)
         self.linear = nn.Linear(3 * width, tags)
         self.factors = nn.Parameter(0.1 * torch.randn(3 * width, tags, 8))
@@ -57,15 +58,26 @@ class Head(nn.Module):
         return self.attention(x, x, x, key_padding_mask=~real, need_weights=False)[0]
 
     def _global(self, x: Tensor, real: Tensor) -> Tensor:
-        # Each row is reversed by hand: a packed sequence would leave oneDNN's fused LSTM for a slow loop.
-        last = real.sum(1, keepdim=True) - 1
-        flip = (last - torch.arange(x.shape[1], device=x.device)).clamp(min=0)[..., None]
-        forward = self.lstms[0](x)[0]
-        backward = self.lstms[1](x.take_along_dim(flip, 1))[0].take_along_dim(flip, 1)
-        states = torch.cat([forward, backward], -1)
-        sentence = torch.cat([forward.take_along_dim(last[..., None], 1), backward[:, :1]], -1).expand_as(states)
+        lengths = real.sum(1)
+        last = (lengths - 1)[:, None, None]
+        if x.is_cuda:
+            packed = pack_padded_sequence(x, lengths.cpu(), batch_first=True, enforce_sorted=False)
+            states = pad_packed_sequence(self.lstm(packed)[0], batch_first=True, total_length=x.shape[1])[0]
+        else:
+            states = self._each_way(x, (last - torch.arange(x.shape[1])[None, :, None]).clamp(min=0))
+        forward, backward = states.chunk(2, -1)
+        sentence = torch.cat([forward.take_along_dim(last, 1), backward[:, :1]], -1).expand_as(states)
         both = torch.cat([sentence, states], -1)
         return self.gates(both).sigmoid() * both
+
+    def _each_way(self, x: Tensor, flip: Tensor) -> Tensor:
+        """Rows are reversed by hand: on a CPU, a packed sequence would leave oneDNN's fused LSTM for a slow loop."""
+        zeros = [x.new_zeros(1, len(x), self.lstm.hidden_size)] * 2
+        forward, backward = (
+            torch.lstm(rows, zeros, weights, True, 1, 0.0, self.training, False, True)[0]
+            for rows, weights in zip((x, x.take_along_dim(flip, 1)), self.lstm.all_weights, strict=True)
+        )
+        return torch.cat([forward, backward.take_along_dim(flip, 1)], -1)
 
 
 class Scorer(nn.Module):

@@ -8,12 +8,9 @@ teacher it learns from --data alone. docs/performance.md has its scores and spee
 
 from medner_jax import preset
 
-config = preset("ours").override(
+config = preset("mcrf").override(
     {
         "encoder.kind": "small",
-        "model.convolutions": 0,
-        "model.bilstm": False,
-        "model.deepfm": False,
         "train.epochs": 6,
         "train.min_steps": 1000,
         "train.batch_size": 64,

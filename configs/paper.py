@@ -14,6 +14,7 @@ config = preset("ours").override(
         "encoder.dropout": 0.2,
         "model.max_length": 256,
         "model.dropout": 0.2,
+        "model.status": False,
         "train.epochs": 20,
         "train.batch_size": 1,
         "train.encoder_rate": 2e-5,

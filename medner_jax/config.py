@@ -6,7 +6,7 @@ import traceback
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
 from tyro.conf import Suppress
 
@@ -14,6 +14,7 @@ from medner_jax.errors import MednerError
 
 Precision = Literal["auto", "float32", "bfloat16"]
 Device = Literal["auto", "cpu"]
+Value = TypeVar("Value")
 
 
 class _Section:
@@ -59,16 +60,24 @@ class EncoderConfig(_Section):
     attention_dropout: float = 0.1
     freeze_glyphs: bool = False
     """Leave ChineseBERT's 40-million-value glyph table as it is, which saves optimizer memory."""
-    kind: Literal["pretrained", "small"] = "pretrained"
-    """small keeps only the pretrained character vectors, and puts gated convolutions on them."""
+    frozen: bool = False
+    """Use the encoder as it is, and train only what sits on it."""
+    kind: Literal["pretrained", "small", "word2vec", "glove"] = "pretrained"
+    """small puts gated convolutions on the pretrained character vectors. The last two are static vectors alone."""
+    vectors: str | None = None
+    """A file of static vectors. Without one, Word2Vec is trained on the training texts and any --unlabelled."""
     width: int = 192
-    """Of the small encoder."""
+    """Of the small encoder, or of the Word2Vec vectors to train."""
     dilations: tuple[int, ...] = (1, 1, 2, 4, 1, 1)
     """One for each layer of the small encoder, which sees as far to each side as their sum."""
 
     def _check(self) -> None:
         self._require(self.width > 1, "width", "at least 2")
         self._require(all(0 < dilation < 32 for dilation in self.dilations), "dilations", "from 1 to 31")
+
+    @property
+    def is_static(self) -> bool:
+        return self.kind in ("word2vec", "glove")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,11 +99,18 @@ class ModelConfig(_Section):
     """Units in each direction; by default half the encoder's width."""
     gate: Literal["concat", "sum", "none"] = "concat"
     """How the global gate joins the sentence vector to each state: the paper's way, Xu's, or not at all."""
+    gca: bool = False
+    """GCA's chain of BiLSTM, two RNNs, gates and attention, in place of both branches. Its BiLSTM has a third of the
+    encoder's width in each direction."""
     deepfm: bool = True
     """Score tags with DeepFM, rather than one dense layer."""
     factors: int = 8
     deep_widths: tuple[int, ...] = (400, 400, 400)
     decoder: Literal["masked_crf", "crf", "softmax"] = "masked_crf"
+    cross_entropy: float = 0.0
+    """The share of the loss that is each character's cross-entropy rather than the decoder's."""
+    fragments: Literal["drop", "keep"] = "drop"
+    """What becomes of ill-formed runs of tags, which only the softmax and the plain CRF can give."""
     status: bool = True
     """Learn each finding's status too, if the training data has statuses."""
     context: Literal["auto", "turn", "dialogue"] = "auto"
@@ -106,6 +122,8 @@ class ModelConfig(_Section):
         self._require(self.kernel_width % 2 == 1, "kernel_width", "odd")
         self._require(self.factors > 0, "factors", "at least 1")
         self._require(self.lstm_units != 0, "lstm_units", "at least 1")
+        self._require(not self.gca or (self.lstm_units or 0) % 4 == 0, "lstm_units", "a multiple of 4 for GCA")
+        self._require(self.cross_entropy <= 1, "cross_entropy", "at most 1")
         self._require(all(width > 0 for width in self.deep_widths), "deep_widths", "positive")
 
 
@@ -167,6 +185,11 @@ class ReadConfig(_Section):
         spoken = (*self.text_columns, *self.patient_columns, *self.doctor_columns)
         object.__setattr__(self, "text_columns", tuple(dict.fromkeys(spoken)))
 
+    def for_annotations(self) -> "ReadConfig":
+        """When unlabelled files are read too, the options that describe a table are theirs."""
+        columns: dict[str, Any] = dict.fromkeys(("text_columns", "patient_columns", "doctor_columns"), ())
+        return dataclasses.replace(self, **columns, dialogue_column=None, speaker_column=None, sheet=None)
+
     def _check(self) -> None:
         self._require(
             not set(self.patient_columns) & set(self.doctor_columns), "doctor_columns", "other than the patient's"
@@ -213,7 +236,7 @@ class Config(_Section):
     teacher: str | None = None
     """A trained model that labels the unlabelled text. Its encoder takes the place of the pretrained one."""
     unlabelled: tuple[str, ...] = ()
-    """Files of raw text for the teacher to label, in any form that predict reads."""
+    """Files of raw text for the teacher to label, or to train Word2Vec on, in any form that predict reads."""
     findings: tuple[str, ...] = ()
     """The types that get a status. By default, those that the common label sets call symptoms, signs or diseases."""
     seed: int = 0
@@ -230,7 +253,7 @@ class Config(_Section):
 
     def _check(self) -> None:
         self._require(self.seed < 2**32, "seed", "below 2**32")
-        if self.unlabelled and not self.teacher:
+        if self.unlabelled and not self.teacher and self.encoder.kind != "word2vec":
             raise MednerError("--unlabelled needs a --teacher: the trained model that is to label those texts.")
 
     def override(self, settings: Mapping[str, Any]) -> "Config":
@@ -278,23 +301,30 @@ def setting_name(flag: str) -> str:
     return flag.removeprefix("--").replace("-", "_")
 
 
-def _shipped_configs() -> dict[str, Path]:
+def shipped(within: str = "") -> dict[str, Path]:
+    """The packaged config files, or those of a folder `within` them, by bare name."""
     package = Path(__file__).parent
     folder = package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
-    return {path.stem: path for path in sorted(folder.glob("*.py"))}
+    return {path.stem: path for path in sorted((folder / within).glob("*.py"))}
+
+
+def from_file(name: str | Path, kind: type[Value], variable: str, *, within: str = "") -> tuple[Value, Path]:
+    """What a Python file, or the shipped one with this bare name, sets `variable` to."""
+    names = shipped(within)
+    path = names.get(str(name), Path(name))
+    if not path.is_file():
+        raise MednerError(f"{name}: no such {variable} file. The shipped {variable}s are {', '.join(names)}.")
+    try:
+        value = runpy.run_path(str(path)).get(variable)
+    except Exception as error:
+        lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)]
+        raise MednerError(f"{path}{f':{lines[-1]}' if lines else ''}: {error}") from error
+    if not isinstance(value, kind):
+        raise MednerError(f"{path} must set `{variable}` to a medner_jax {kind.__name__}, as the shipped files do.")
+    return value, path
 
 
 def preset(name: str | Path) -> Config:
     """The config in a Python file, or the shipped one with this bare name."""
-    shipped = _shipped_configs()
-    path = shipped.get(str(name), Path(name))
-    if not path.is_file():
-        raise MednerError(f"{name}: no such config file. The shipped configs are {', '.join(shipped)}.")
-    try:
-        config = runpy.run_path(str(path)).get("config")
-    except Exception as error:
-        lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)]
-        raise MednerError(f"{path}{f':{lines[-1]}' if lines else ''}: {error}") from error
-    if not isinstance(config, Config):
-        raise MednerError(f"{path} must set `config` to a medner_jax.Config, as configs/ours.py does.")
+    config, path = from_file(name, Config, "config")
     return dataclasses.replace(config, name=path.stem)

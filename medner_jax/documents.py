@@ -1,7 +1,7 @@
 """The records that run through everything: a text and the entities found in it."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeVar
 
 from medner_jax.errors import MednerError
@@ -80,9 +80,24 @@ class Document:
         return notebook_html(self)
 
 
-def dialogue_key(document: Document) -> tuple[str, str] | None:
-    """Files may each number their dialogues from 1."""
-    return None if document.dialogue is None else (str(document.fields.get("file")), str(document.dialogue))
+def dialogue_key(document: Document) -> tuple[str, ...] | None:
+    """Files and sheets may each number their dialogues from 1."""
+    if document.dialogue is None:
+        return None
+    return str(document.fields.get("file")), str(document.fields.get("sheet")), str(document.dialogue)
+
+
+def kept_apart(parts: Mapping[str, Sequence[Document]]) -> list[Document]:
+    """The documents of several files as one list. If files share dialogue ids, each turn is told its `file`."""
+    ids = [key for part in parts.values() for key in set(map(dialogue_key, part)) if key]
+    clash = len(set(ids)) < len(ids)
+    return [
+        replace(document, fields={"file": name, **document.fields})
+        if clash and document.dialogue is not None
+        else document
+        for name, part in parts.items()
+        for document in part
+    ]
 
 
 def independent_units(documents: Iterable[Document]) -> list[list[int]]:

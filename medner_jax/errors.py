@@ -1,5 +1,12 @@
 """The one exception that means "your input or setup needs a change"."""
 
+import importlib.util
+
 
 class MednerError(ValueError):
     """A mistake that the user can mend. Its message gives place, cause and remedy, never patients' text."""
+
+
+def require_extra(module: str, extra: str) -> None:
+    if importlib.util.find_spec(module) is None:
+        raise MednerError(f'This needs {module}. Install it with `pip install -e ".[{extra}]"`.')

@@ -1,6 +1,7 @@
 """Folding characters for lookup, and where sentences end. The user's text itself is never changed."""
 
 import functools
+import re
 import unicodedata
 from collections.abc import Callable
 from importlib.metadata import version
@@ -10,6 +11,9 @@ import opencc
 SENTENCE_ENDS = "。！？!?；;…\n"
 CLAUSE_ENDS = "，,、：: "
 
+FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@＝＋－＠])")
+
+_NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?", re.ASCII)
 _FOLDING_RULES = 1
 
 # Unicode's Equivalent_Unified_Ideograph, for the supplementary radicals that pass for whole characters
@@ -90,3 +94,8 @@ def fold_lines(text: str) -> str:
 def comparable(text: str) -> str:
     """Equal for texts that differ only in script, case, width, spacing or invisible characters."""
     return text.translate(_COMPARABLE)
+
+
+def as_text_in_csv(cell: str) -> str:
+    """Excel would run a cell that begins like a formula. A leading apostrophe stops that."""
+    return f"'{cell}" if FORMULA.match(cell) and not _NEGATIVE_NUMBER.fullmatch(cell) else cell

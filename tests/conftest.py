@@ -76,7 +76,7 @@ def recognizer(run):
 @pytest.fixture
 def medner(capsys, monkeypatch):
     """Runs a command in this process. Returns what it printed or, with `fails`, its message."""
-    for command in ("train", "options"):
+    for command in ("train", "options", "experiment"):
         monkeypatch.setattr(f"medner_jax.cli.{command}.keep_freed_memory", lambda: None)
 
     def call(*arguments, fails=False):

@@ -33,7 +33,7 @@ def torch_head(head):
         inputs = head["bilstm"][way]
         own = {"weight_ih": inputs["kernel"].T, "weight_hh": head["bilstm"]["recurrent"][index].T}
         own |= {"bias_ih": inputs["bias"], "bias_hh": 0 * inputs["bias"]}
-        named |= {f"lstms.{index}.{name}_l0": array for name, array in own.items()}
+        named |= {f"lstm.{name}_l0{'_reverse' * index}": array for name, array in own.items()}
     return {name: torch.tensor(np.array(array)) for name, array in named.items()}
 
 

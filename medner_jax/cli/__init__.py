@@ -6,7 +6,7 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from medner_jax.cli import assess, convert, evaluate, export, inspect, predict, table, train
+from medner_jax.cli import assess, convert, evaluate, experiment, export, inspect, predict, table, train
 from medner_jax.cli.process import collect_seldom, ignore_abandoned_writes
 from medner_jax.errors import MednerError
 
@@ -19,6 +19,7 @@ _COMMANDS = {
     "convert": convert,
     "inspect": inspect,
     "export": export,
+    "experiment": experiment,
 }
 
 
@@ -47,7 +48,7 @@ def _run(argv: list[str]) -> None:
     if argv and argv[0] in _COMMANDS:
         _COMMANDS[argv[0]].main(argv[1:])
         return
-    commands = "\n".join(f"  {name:<10}{command.__doc__}" for name, command in _COMMANDS.items())
+    commands = "\n".join(f"  {name:<12}{command.__doc__}" for name, command in _COMMANDS.items())
     parser = argparse.ArgumentParser(
         prog="medner",
         description=f"Find medical entities in Chinese text.\n\ncommands:\n{commands}",

@@ -42,8 +42,8 @@ def main(argv: list[str]) -> None:
     documents = read_entities(arguments)
     status = status_options(arguments)
     recognizer = load_model(arguments, dataclasses.replace(status, findings=())) if arguments.model else None
-    if status.source == "learned" and not recognizer:
-        raise MednerError("A learned status needs its --model.")
+    if status.source == "none" or (status.source == "learned" and not recognizer):
+        raise MednerError("To assess, --status must be auto, rules, or learned with a --model.")
     assessor = assessor_for(documents, status, also=recognizer.findings if recognizer else ())
     if recognizer:
         recognizer.assessor = assessor

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import medner_jax
 from medner_jax.cli.process import keep_freed_memory
-from medner_jax.config import Precision, ReadConfig, StatusConfig
+from medner_jax.config import Config, Precision, ReadConfig, StatusConfig, setting_name
 
 if TYPE_CHECKING:
     from medner_jax.inference import Recognizer
@@ -70,6 +70,22 @@ class _SpokenColumns(argparse.Action):
     def __call__(self, _: Any, arguments: argparse.Namespace, names: Any, __: Any = None) -> None:
         for dest in (self.dest, "text_columns"):
             setattr(arguments, dest, [*getattr(arguments, dest, []), *names])
+
+
+def named_settings(base: Config, words: list[str], command: str) -> dict[str, Any]:
+    """The settings that flags such as --train.epochs name, even where the value is the config's own."""
+    import tyro
+
+    parsed = tyro.cli(
+        Config,
+        default=base,
+        args=words,
+        prog=f"medner {command}",
+        description="Any setting of the config can be overridden.",
+        config=(tyro.conf.FlagConversionOff, tyro.conf.AvoidSubcommands),
+    )
+    named, before = {setting_name(word.partition("=")[0]) for word in words if word.startswith("--")}, base.settings()
+    return {key: value for key, value in parsed.settings().items() if key in named or value != before[key]}
 
 
 def add_overwrite(parser: argparse.ArgumentParser) -> None:

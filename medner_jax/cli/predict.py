@@ -81,7 +81,7 @@ def _predict(arguments: argparse.Namespace) -> None:
                 yield document
 
         if output.path:
-            predict_to_file(recognizer, items, output, advance)
+            predict_to_file(recognizer, items, output, advance, reading_options(arguments))
         else:
             output.write(counting(predict_items(recognizer, items)), predicted=True)
 

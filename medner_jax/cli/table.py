@@ -39,6 +39,8 @@ def main(argv: list[str]) -> None:
     if output.path and output.format in ("csv", "tsv"):
         choose_output(evidence_path(output.path), output.format, **checks)
     documents = only_annotated(read_entities(arguments), name_of(arguments.file))
+    if arguments.status_rules and any(entity.status for document in documents for entity in document.entities):
+        raise MednerError("These entities have their statuses. Give --status-rules to `medner assess --replace` first.")
     kinds = dict.fromkeys(arguments.drugs, "drug") | dict.fromkeys(arguments.tests, "test")
     write_table(
         records(documents, assessor_for(documents, status_options(arguments)), kinds), output, arguments.columns

@@ -4,9 +4,9 @@ import argparse
 import dataclasses
 from typing import Any
 
-from medner_jax.cli.options import add_reading_options, new_parser, reading_options, typed
+from medner_jax.cli.options import add_reading_options, named_settings, new_parser, reading_options, typed
 from medner_jax.cli.process import keep_freed_memory
-from medner_jax.config import Config, preset, setting_name
+from medner_jax.config import Config, preset
 
 
 def main(argv: list[str]) -> None:
@@ -48,23 +48,8 @@ def main(argv: list[str]) -> None:
 
 
 def _config(arguments: argparse.Namespace, overrides: list[str]) -> Config:
-    import tyro
-
     base = preset(arguments.config)
-    parsed = tyro.cli(
-        Config,
-        default=base,
-        args=overrides,
-        prog="medner train",
-        description="Any setting of the config can be overridden.",
-        config=(tyro.conf.FlagConversionOff, tyro.conf.AvoidSubcommands),
-    )
-    # A setting counts as named even if its value is the config's own.
-    named = {setting_name(word.partition("=")[0]) for word in overrides if word.startswith("--")}
-    before = base.settings()
-    config = base.override(
-        {key: value for key, value in parsed.settings().items() if key in named or value != before[key]}
-    )
+    config = base.override(named_settings(base, overrides, "train"))
     return dataclasses.replace(
         config, test=config.test and not arguments.no_test, read=reading_options(arguments, config.read)
     )

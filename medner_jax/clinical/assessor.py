@@ -26,6 +26,7 @@ STATUS_OF_TYPE = {"PS": "present", "NS": "absent", "US": "uncertain"}
 """Phenonizer's types, which carry their own status."""
 
 _STATUS_OF_MOOD = {"plain": "present", "affirmed": "present", "denied": "absent"}
+_QUESTION = re.compile(r"[?？吗么呢吧]|有[没无]|是否|多久|几[天次]|哪|(\w)不\1")
 _OWN_DENIAL = re.compile("(.*?)(没有|不再|[没不无未])(.+?)了?")
 
 
@@ -35,7 +36,7 @@ class Assessor:
         self.rules, self.synonyms = Rules(rules), Synonyms(synonyms)
         self._words = cue_words(self.rules)
         labels = sorted(map(re.escape, self.rules.kinds["turns"]), key=len, reverse=True)
-        self._turn_label = re.compile(rf"(?<![问的位好教就中西])({'|'.join(labels)})\s?[:：]")
+        self._turn_label = re.compile(rf"(?<![问的位好教就中西治院录班任管诊])({'|'.join(labels)})\s?[:：]")
         self._is_opaque = cache(lambda label: kind_of_label(label) in ("drug", "test"))
         self.is_finding = frozenset(findings).__contains__
         self.fingerprint = zlib.crc32(repr([sorted(findings), self.rules.kinds, self.synonyms.own]).encode())
@@ -59,6 +60,8 @@ class Assessor:
             read_scopes(outline, role)
             link_durations(outline)
         read_subjects(read)
+        for _, turn in turns:
+            self._read_heading(turn)
         read_replies([turn for _, turn in turns], self.rules.replies, self._name)
         found = [(number, f) for number, turn in turns if turn.has_findings for f in turn.outline.findings]
         statuses = self._learned_statuses(found, learned) if learned else {}
@@ -93,7 +96,10 @@ class Assessor:
         labels = list(self._turn_label.finditer(text)) if "：" in text or ":" in text else []
         labels = [label for label in labels if not _between(findings, *label.span())]
         roles: list = [self.rules.kinds["turns"][label[1]] for label in labels]
-        if len(set(roles)) < 2:
+        # A form has such labels too, for names. Where the doctor speaks first, there must be a question.
+        if len(set(roles)) < 2 or (
+            roles[0] == "doctor" and not _QUESTION.search(text, labels[0].end(), labels[-1].start())
+        ):
             return [(0, len(text), document.speaker, role)]
         starts, ends = [0, *(label.end() for label in labels)], [*(label.start() for label in labels), len(text)]
         return list(zip(starts, ends, [role, *roles], [role, *roles], strict=True))
@@ -109,16 +115,22 @@ class Assessor:
             ):
                 finding.mood, finding.cue, finding.concept = "denied", denial[2], rest
 
+    def _read_heading(self, turn: Turn) -> None:
+        """A column called 家族史 or 既往史 says so of all that it holds."""
+        if turn.has_findings and isinstance(turn.speaker, str) and turn.speaker.endswith("史"):
+            heading = self.outline(turn.speaker, []).symbols
+            for finding in turn.outline.findings:
+                finding.subject = "family" if "Y" in heading else finding.subject
+                finding.historical |= "p" in heading
+
     def _name(self, finding: Finding) -> str:
         return finding.concept or self.synonyms.column(finding.entities[0].text)
 
     def _learned_statuses(self, found: Sequence[tuple[int, Finding]], learned: Learned) -> dict[int, str]:
-        """A general statement alone never makes a finding present, whatever a model thinks."""
+        """高血压可引起头晕 says nothing of the patient, whatever a model thinks."""
         pairs = [(f, e, status) for number, f in found for e in f.entities if (status := learned(number, e))]
-        present = {self._name(f) for f, _, status in pairs if status == "present" and f.mood != "general"}
         return {
-            id(entity): "uncertain" if status == "present" and self._name(finding) not in present else status
-            for finding, entity, status in pairs
+            id(entity): "uncertain" if finding.is_explicitly_general else status for finding, entity, status in pairs
         }
 
     def _assessed(self, entity: Entity, finding: Finding, learned: str | None) -> Entity:
@@ -126,7 +138,9 @@ class Assessor:
         status = entity.status or STATUS_OF_TYPE.get(entity.label) or learned or ruled
         cue = entity.cue or (finding.cue if status == ruled else LEARNED if status == learned else None)
         subject = (
-            entity.subject or finding.subject or ("general" if finding.mood == "general" and status == ruled else None)
+            entity.subject
+            or finding.subject
+            or ("general" if finding.mood == "general" and not entity.status else None)
         )
         duration = entity.duration or (finding.duration if status == "present" else None)
         days = entity.duration_days or (days_in(comparable(duration)) if duration else None)

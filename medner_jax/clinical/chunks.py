@@ -16,7 +16,8 @@ from medner_jax.formats.turns import process_documents
 
 _SYMPTOM = "symptom"
 _INNER = "symptoms"
-"""An NS entity's field: the start, end and type of each symptom, counted from the chunk's start."""
+"""An NS entity's field: each symptom's start and end within the chunk, its type and its details."""
+_DETAILS = {"concept": str, "subject": str, "historical": bool, "cue": str}
 _TYPE_OF_STATUS = {status: label for label, status in STATUS_OF_TYPE.items()}
 _ITEM = re.compile(r"(?:[Nnv]++[yP]?+)?+(?P<item>[^j,;?NnvZel]*+)(?:l?Z|l[Nnv]|e)?")
 
@@ -40,7 +41,7 @@ def to_chunks(document: Document, assessor: Assessor) -> Document:
             end,
             "NS",
             document.text[start:end],
-            fields={_INNER: [[e.start - start, e.end - start, e.label] for e in inner]},
+            fields={_INNER: [[e.start - start, e.end - start, e.label, _details(e)] for e in inner]},
         )
         for start, end, inner in chunks
     ]
@@ -51,6 +52,10 @@ def to_chunks(document: Document, assessor: Assessor) -> Document:
     ]
     converted = set(map(id, findings))
     return document.with_entities(entities + [entity for entity in document.entities if id(entity) not in converted])
+
+
+def _details(entity: Entity) -> dict:
+    return {name: value for name in _DETAILS if (value := getattr(entity, name)) is not None}
 
 
 def _with_type(entity: Entity) -> dict:
@@ -71,21 +76,20 @@ def _symptoms(entity: Entity, assessor: Assessor) -> Iterator[Entity]:
     fields = dict(entity.fields)
     inner, label = fields.pop(_INNER, None), fields.pop("type", _SYMPTOM)
     if entity.label != "NS":
-        inner = [[0, len(entity.text), label]]
+        inner = [[0, len(entity.text), label, {}]]
     elif not _is_inner(inner, entity):
-        inner = [[start, end, label] for start, end in _items(assessor.outline(entity.text, []))]
-    for start, end, own_label in inner or [[0, len(entity.text), label]]:
+        inner = [[start, end, label, {}] for start, end in _items(assessor.outline(entity.text, []))]
+    for start, end, own_label, details in inner or [[0, len(entity.text), label, {}]]:
         place = {"start": entity.start + start, "end": entity.start + end, "text": entity.text[start:end]}
-        concept = entity.concept if end - start == len(entity.text) else None
-        yield dataclasses.replace(
-            entity, **place, label=own_label, concept=concept, status=STATUS_OF_TYPE[entity.label], fields=fields
-        )
+        own = {"concept": entity.concept if end - start == len(entity.text) else None, **place, **details}
+        yield dataclasses.replace(entity, **own, label=own_label, status=STATUS_OF_TYPE[entity.label], fields=fields)
 
 
 def _is_inner(value: object, chunk: Entity) -> bool:
     return isinstance(value, list) and all(
         isinstance(each, list)
-        and list(map(type, each)) == [int, int, str]
+        and list(map(type, each)) == [int, int, str, dict]
+        and all(isinstance(value, _DETAILS.get(name, ())) for name, value in each[3].items())
         and 0 <= each[0] < each[1] <= len(chunk.text)
         for each in value
     )

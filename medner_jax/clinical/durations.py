@@ -18,24 +18,25 @@ _DAYS_IN = {
 _UNIT = "|".join(_DAYS_IN)
 _DIGITS = "一二两俩三四五六七八九十百"
 _NUMBER = rf"(?:\d{{1,4}}(?:\.\d{{1,2}})?|[{_DIGITS}]{{1,5}}|半|好几|几十?|数十?|多|大半)"
-_LENGTH = rf"{_NUMBER}(?:[-~～—至到、]{_NUMBER})?[多余来几]?个?[多半]?(?:{_UNIT})(?:半|[多余]|左右|以上)?"
+_LENGTH = rf"{_NUMBER}(?:[-~～—至到、]{_NUMBER})?[多余来几+]?个?[多半]?(?:{_UNIT})(?:半|[多余]|左右|以上)?"
 
 PHRASE = re.compile(
-    rf"(?=[\d{_DIGITS}半好几数多大近约将这最])(?<![\d.{_DIGITS}])"
-    rf"(?P<recent>最近这?|近|这)?(?:将近|大约|大概|约)?(?:{_LENGTH})(?:零?{_LENGTH})?(?P<ago>[以之]?前)?"
+    rf"(?=[\d{_DIGITS}半好几数多大近约将这最不超快])(?<![\d.{_DIGITS}])"
+    rf"(?P<recent>最近这?|近|这)?(?:将近|大约|大概|约|不到|不足|超过|快)?(?:{_LENGTH})(?:零?{_LENGTH})?(?P<ago>[以之]?前)?"
 )
 """Of folded text. `is_duration` tells durations from what only looks like one."""
 
-_DATE = re.compile(r"(?:19|20)\d\d年|0\d[年月]|.*月\d+日|.*年\d+月$")
+_DATE = re.compile(r"(?:19|20)\d\d年|0\d[年月]|.*月\d+日")
 _NOT_AFTER = re.compile(
-    r"(?:[每第孕隔哪那前后上下头过无没]|没有|怀孕|妊娠|停经|出生|生后|产后|术后|年龄[:：]?|岁零?|[年月]|怀孕已?经?有?)$"
+    r"(?:[每第孕隔哪那前后上下头过无没]|没有|怀孕|妊娠|停经|出生|生后|产后|术后|年龄[:：]?|岁零?|[年月]|怀孕已?经?有?了?)$"
 )
 _NOT_BEFORE = re.compile(
     rf"[岁龄份号初底中旬后内大]|[以之][后内]|到晚|比一|的?(?:宝|婴|孩|小孩|男|女|药|疗程)|\d{{1,2}}[号日]"
     rf"|[^\W\d]{{0,4}}?(?:\d{{1,3}}|[{_DIGITS}几数多])[-~～到至{_DIGITS}\d多来余]{{0,3}}[次回遍片粒顿支袋]"
 )
 _EVERY_DAY = re.compile(r"每[天日次晚周月年]\w*$")
-_AGE_OF = re.compile(r"(?:宝宝?|宝贝|孩子?|婴儿|儿子|女儿|娃|患儿|[男女][,，]?)(?:现在|今天|才|刚|刚满|快|已经|有)?$")
+_STILL = re.compile(r"\w{0,6}?(?:到现在|至今)")
+_AGE_OF = re.compile(r"(?:宝宝?|宝贝|孩子?|婴儿|儿子|女儿|娃|患儿|[男女])[,，]?(?:现在|今天|才|刚|刚?满|快|已经|有)?$")
 _DEFINITE = re.compile(rf"(\d+(?:\.\d+)?|[{_DIGITS}]+|半)个?(半)?({_UNIT})(半)?")
 
 
@@ -47,7 +48,9 @@ def is_duration(phrase: re.Match[str]) -> bool:
         return False
     if _EVERY_DAY.search(before):
         return False
-    if re.fullmatch(r"(?:\d\d?|[一二三四五六七八九十]+)月", phrase[0]) and text.startswith(("开始", "起"), end):
+    if re.fullmatch(r"(?:\d\d?|[一二三四五六七八九十]+)月", phrase[0]) and (
+        text.startswith(("开始", "起"), end) or _STILL.match(text, end)
+    ):
         return False
     is_days = re.fullmatch(r"\D?\d?\D?[天日][多余半]?", phrase[0]) and text[end : end + 1].isalpha()
     return bool(phrase["recent"] or is_days or not _AGE_OF.search(before))
@@ -65,6 +68,12 @@ def days_in(phrase: str) -> float | None:
             return None
         days += (count + (0.5 if half or half_after else 0)) * _DAYS_IN[unit]
     return int(days) if days.is_integer() else round(days, 3)
+
+
+def roughly(phrase: str) -> float:
+    """Days, for ranking alone: 半个多月 outlasts 1天."""
+    parts = _DEFINITE.finditer(re.sub("好?几|数", "三", re.sub("[多余来+]|(?<=十)几", "", phrase)))
+    return sum((_count(part[1]) or 3) * _DAYS_IN[part[3]] for part in parts)
 
 
 def _count(number: str) -> float | None:

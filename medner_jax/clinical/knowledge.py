@@ -44,8 +44,9 @@ class Rules:
 
     def _role_of(self, speaker: str | int | None) -> Role | None:
         name, known = fold(str("" if speaker is None else speaker)), self.kinds["speakers"]
-        alone = {name.strip(), *re.findall("[a-z]+", name)}
-        found = [word for word in known if word in alone or (not word.isascii() and word in name)]
+        stem = name.rstrip("0123456789 _-:：") or name
+        alone = {name.strip(), stem, *re.findall("[a-z]{2,}", name)}
+        found = [w for w in known if w in alone or (len(w) > 1 and not w.isascii() and stem.endswith(w))]
         return known[max(found, key=len)] if found else None  # type: ignore[return-value]
 
 

@@ -6,7 +6,7 @@ from medner_jax.clinical.outline import Outline
 from medner_jax.clinical.scopes import CLAUSE
 
 _OWN = re.compile(r"a[^Fdra]*+[dr]|(?P<duration>[dr])")  # After an act (吃了三天), it is the act that lasted.
-_ALONE = re.compile(r"[fyOAwil.]{0,6}+[dr][f.]{0,4}+[,;?]")
+_ALONE = re.compile(r"[fyOAwil]{0,6}+[dr][fo.]{0,3}+[,;?]")
 
 
 def link_durations(outline: Outline) -> None:

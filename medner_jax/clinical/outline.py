@@ -16,15 +16,16 @@ from medner_jax.text import fold_lines
 
 # Besides these: F finding, d duration, r recent duration (近半年), g long ago, b days ago, and . any other character.
 SYMBOLS = {
-    "denies_formally": "N", "denies": "n", "denies_next": "v", "rhetorical": "R", "not_a_cue": "x", "resolves": "Z",
+    "denies_formally": "N", "denies": "n", "denies_next": "v", "denies_further": "u",
+    "rhetorical": "R", "not_a_cue": "x", "resolves": "Z",
     "persists": "P", "affirms": "A", "or_still": "S",
     "recurs": "O", "begins": "o", "has": "y", "is": "i", "all": "l", "diagnoses": "G",
-    "hedges": "H", "asks": "Q", "asks_after": "q", "asks_how": "W", "conditions": "C",
+    "hedges": "H", "asks": "Q", "asks_after": "q", "asks_how": "W", "asks_how_much": "U", "conditions": "C",
     "advises": "D", "generalises": "L", "counsels": "M",
     "causes": "K", "turns": "T", "acts": "a", "joins": "j", "fillers": "f", "list_ends": "e",
     "past": "p", "past_after": "h", "now": "w",
     "patient": "1", "self": "2", "child": "3", "family": "4", "others": "5", "same_person": "6",
-    "family_history": "Y", "inherited": "I", "nobody": "x",
+    "family_history": "Y", "inherited": "I", "informs": "E", "nobody": "x",
 }  # fmt: skip
 _MARKS = (
     dict.fromkeys("，,", ",") | dict.fromkeys("。！!；;…", ";") | dict.fromkeys("？?", "?") | {" ": " ", "\n": "\n"}
@@ -50,6 +51,9 @@ class Finding:
     mood: Mood = "plain"
     cue: str | None = None
     asked_in_the_negative: bool = False
+    is_presumed: bool = False
+    """A doctor's question takes it for granted."""
+    is_explicitly_general: bool = False
     person: str = ""
     """The symbol of whoever the sentence has named, if anyone."""
     is_family_history: bool = False
@@ -87,6 +91,12 @@ class Outline:
         """The findings among these symbols."""
         return self.findings[bisect.bisect_left(self._places, first) : bisect.bisect_left(self._places, after)]
 
+    def as_questions(self) -> None:
+        """From a doctor, 几天 asks how many days. From a patient it is several."""
+        if "几" in self.visible:
+            pairs = zip(self.symbols, self.spans, strict=True)
+            self.symbols = "".join("U" if s == "d" and self.visible[start] == "几" else s for s, (start, _) in pairs)
+
     def word(self, place: int) -> str:
         """A symbol's characters, as they were written."""
         return self.written(*self.spans[place])
@@ -122,7 +132,9 @@ class Outline:
                     next(findings).place = len(symbols)
             reached = end
             if symbol in " \n":
-                if not symbols or symbols[-1] in _REACHING_ON:
+                # 过敏史：无 is complete, whereas a bare 无 reaches on over the break.
+                is_value = len(spans) > 1 and symbols[-1] in "Nnv" and masked[spans[-1][0] - 1] in ":：\1\2"
+                if not symbols or (symbols[-1] in _REACHING_ON and not is_value):
                     continue
                 symbol = "," if symbol == " " else ";"
             symbols.append(symbol)

@@ -12,6 +12,7 @@ _PATIENT, _SELF, _CHILD, _FAMILY, _OTHERS, _SAME = "123456"
 _NAMES = re.compile(r"(?<![Ff])1|[23456]")
 _TURNS = re.compile(r"(?<![Ff])1|[23456FY;?]")  # 高血压患者 names nobody.
 _AS_HISTORY = re.compile(r"[45][flpA]*+[yGI][^F,;?45]{0,4}+F[Fjfh]*+")
+_STATED = ("plain", "affirmed", "denied")
 _SOMEONE_ELSES = ("其", "患者", "患儿")
 
 
@@ -21,15 +22,14 @@ def read_subjects(turns: Sequence[tuple[Outline, Role | None]]) -> None:
         return
     for outline, role in turns:
         _name_persons(outline, role)
-    patient = _patient([outline for outline, role in turns if role != "doctor"])
+    patient = _patient(turns)
     for outline, role in turns:
         for finding in outline.findings:
             person = finding.person
-            if person == "Y" or person[:1] in (_FAMILY, _OTHERS):
-                # A doctor has other words for the same relative.
-                is_patient = person == patient or (role == "doctor" and person[0] == patient[0])
-            else:
-                is_patient = person in ("", _PATIENT, patient) or patient == _PATIENT or role == "doctor"
+            is_relative = person[:1] in ("Y", _FAMILY, _OTHERS)
+            is_patient = person in ("", _PATIENT, patient) or (
+                not is_relative and (patient == _PATIENT or role == "doctor")
+            )
             finding.subject = None if is_patient else "other" if person[0] == _OTHERS else "family"
 
 
@@ -51,6 +51,7 @@ def _name_persons(outline: Outline, role: Role | None) -> None:
             word = outline.visible[slice(*outline.spans[found.start()])]
             person = third = symbol + _relation(word)
             theirs = person if word.startswith(_SOMEONE_ELSES) else theirs
+            person = "" if symbols[found.end()] == "E" else person  # 母亲代诉
         elif symbol == _CHILD:
             person = third = symbol
         elif not (symbol == _SELF and role == "doctor"):
@@ -70,24 +71,30 @@ def _relation(word: str) -> str:
     return word[-1]
 
 
-def _patient(outlines: Sequence[Outline]) -> str:
-    """Whoever is called the patient; else a child with findings; else whoever has most that are not family history."""
-    votes: Counter[str] = Counter()
-    named_anyone = False
-    for outline in outlines:
-        first = _NAMES.search(outline.symbols)
-        for finding in outline.findings:
-            if not finding.is_family_history and finding.mood in ("plain", "affirmed", "denied"):
-                unnamed = not named_anyone and (first is None or finding.place < first.start())
-                votes[finding.person or (_SELF if unnamed else "")] += 1
-        named_anyone |= first is not None
-    del votes[""]
-    if chosen := next((person for person in (_PATIENT, _CHILD) if votes[person]), None):
-        return chosen
-    if votes:
-        return max(votes, key=lambda person: (votes[person], person == _SELF))
-    # 我妈有高血压，能吃阿司匹林吗 asks about her. With 遗传, or with no question, she is family history.
+def _patient(turns: Sequence[tuple[Outline, Role | None]]) -> str:
+    """Whoever is called the patient; else a child whom the doctor speaks of; else whoever has most findings that are
+    not family history. A tie goes to the writer or the child, whichever is named more, or first.
+    """
+    outlines = [outline for outline, role in turns if role != "doctor"]
+    current = [f for o in outlines for f in o.findings if not f.is_family_history and f.mood in _STATED]
     symbols = "".join(outline.symbols for outline in outlines)
+    first = _NAMES.search(symbols)
+    # A finding with no name beside it is the child's if the child was named first, and else the writer's. After a
+    # relative has been named, it could be anyone's.
+    unnamed = _CHILD if first and first[0] == _CHILD else "" if first and "F" not in symbols[: first.start()] else _SELF
+    votes = Counter(finding.person or unnamed for finding in current)
+    del votes[""]
+    if votes[_PATIENT]:
+        return _PATIENT
+    if any(role == "doctor" and _CHILD in outline.symbols for outline, role in turns) and (
+        _CHILD in symbols or not first
+    ):
+        return _CHILD
+    if votes:
+        return max(
+            votes, key=lambda who: (votes[who], who in (_SELF, _CHILD), symbols.count(who[0]), -symbols.find(who[0]))
+        )
+    # 我妈有高血压，能吃阿司匹林吗 asks about her. With 遗传, or with no question, she is family history.
     named = [finding.person for outline in outlines for finding in outline.findings if finding.person]
-    asks = any(mark in symbols for mark in "?qQW") and not any(mark in symbols for mark in "IY")
+    asks = any(mark in symbols for mark in "?qQWU") and not any(mark in symbols for mark in "IY")
     return named[0] if named and asks else _CHILD if _CHILD in symbols else _SELF

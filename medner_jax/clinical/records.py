@@ -7,16 +7,18 @@ from typing import Any
 
 from medner_jax.clinical.assessor import Assessor
 from medner_jax.clinical.chunks import to_statuses
+from medner_jax.clinical.durations import roughly
 from medner_jax.clinical.knowledge import kind_of_label
 from medner_jax.documents import STATUSES, Document, Entity, independent_units
 from medner_jax.errors import MednerError
 from medner_jax.formats.turns import process_documents
-from medner_jax.text import SENTENCE_ENDS
+from medner_jax.text import SENTENCE_ENDS, comparable
 
 STATES = ("present", "denied", "conflicting", "past", "uncertain")
 """What a record can say of the patient and a finding."""
 MENTIONED = {"drug": "drugs", "test": "tests"}
 
+_THE_PATIENT = ("", "patient", "self", "患者", "患儿", "病人", "本人")
 _PASSAGE_REACH = 40
 _SENTENCE_END = re.compile(f"[{SENTENCE_ENDS}]")
 
@@ -25,7 +27,8 @@ Mention = tuple[int, Document, Entity]
 
 def records(documents: Sequence[Document], assessor: Assessor, kinds: Mapping[str, str]) -> Iterator[dict[str, Any]]:
     """`kinds` says of types that no common label set has whether they are a drug or a test."""
-    if any(assessor.is_finding(e.label) and not e.status for document in documents for e in document.entities):
+    # What `predict` wrote is complete. Other statuses are kept too, and the rest is filled in.
+    if any(assessor.is_finding(e.label) and not (e.status and e.score) for d in documents for e in d.entities):
         documents = process_documents(documents, assessor.all)
     documents = [to_statuses(document, assessor) for document in documents]
     for number, unit in enumerate(independent_units(documents), start=1):
@@ -53,7 +56,13 @@ def _group(entity: Entity, index: int, assessor: Assessor, kinds: Mapping[str, s
             f"Text {index + 1} has a status at {entity.start}-{entity.end} that is not one of {', '.join(STATUSES)}. "
             "Correct it, or run `medner assess --replace` first."
         )
-    return None if entity.subject == "general" else "patient" if entity.subject in (None, "patient") else "others"
+    return (
+        None
+        if entity.subject == "general"
+        else "patient"
+        if comparable(entity.subject or "") in _THE_PATIENT
+        else "others"
+    )
 
 
 def state_of(mentions: Sequence[Entity]) -> str:
@@ -76,9 +85,11 @@ def _shared_fields(turns: Sequence[Document]) -> dict[str, Any]:
 
 def _entry(name: str, mentions: Sequence[Mention], group: str) -> dict[str, Any]:
     entry: dict[str, Any] = {"concept": name}
-    lasting = [entity for _, _, entity in mentions if entity.duration and not entity.historical]
-    if lasting and group in ("present", "conflicting"):
-        longest = max(lasting, key=lambda entity: entity.duration_days or 0)
+    lasting = [e for _, _, e in mentions if e.duration and bool(e.historical) == (group == "past")]
+    if group == "others":
+        entry["state"] = state_of([entity for _, _, entity in mentions])
+    elif lasting:
+        longest = max(lasting, key=lambda entity: entity.duration_days or roughly(comparable(entity.duration or "")))
         entry |= {"duration": longest.duration, "duration_days": longest.duration_days}
     return entry | {"evidence": [_evidence(*mention) for mention in mentions]}
 

@@ -12,10 +12,12 @@ from medner_jax.clinical.knowledge import Role, Words
 from medner_jax.clinical.lasting import replied_duration
 from medner_jax.clinical.outline import Finding, Outline
 
-_QUESTION = re.compile(r"[?qQW]|[Fnv][nv];")
-_NO = re.compile(r"[.fwlAOH1236]{0,5}+(?:[NnvZ][fyi]*+)++[,;Aq]")
+_QUESTION = re.compile(r"[?qQWU]|[Fnv][nv];")
+_NO = re.compile(r"[.fwlASOHE1236]{0,5}+(?:[NnvZ][fyi]{0,4}+){1,3}+[,;Aq]")
 _ECHO = re.compile(r"[.fwlAOP3]{0,5}+(?P<no>[nv][.fnv]{1,5}+)?[,;]")
-_DEGREE = re.compile(r"[fwl]{0,3}+[PAS]f*+[,;]")
+_DEGREE = re.compile(r"[fwl]{0,3}+[PAS]f{0,4}+[,;]")
+_GONE_YET = re.compile(r"F[fw]{0,3}+Zf{0,2}+[qnv?]")
+_HOW_LONG = re.compile(r"[fw.]{0,4}+Uf{0,3}+[q?;]")
 _SENTENCE_END = re.compile("[;?]")
 _LONGEST_RUN = 6
 
@@ -35,13 +37,13 @@ class Turn:
 
 def read_replies(turns: Sequence[Turn], replies: Words, name_of: Callable[[Finding], str]) -> None:
     """Settles questions and a doctor's passing mentions. `name_of` is the same for mentions of the same thing."""
-    runs = [list(run) for _, run in itertools.groupby(turns, lambda turn: turn.speaker)]
-    for run, following in zip(runs, [*runs[1:], []], strict=True):
+    runs = [list(run) for _, run in itertools.groupby(turns, lambda turn: turn.role or turn.speaker)]
+    for run, following, later in zip(runs, [*runs[1:], []], [*runs[2:], [], []], strict=False):
         for index, turn in enumerate(run):
             if turn.has_findings:
                 _answer_own_questions(turn, replies)
                 if following and len(run) - index <= _LONGEST_RUN:
-                    _answer(turn, run[-_LONGEST_RUN:], following[:_LONGEST_RUN], replies)
+                    _answer(turn, run[-_LONGEST_RUN:], following[:_LONGEST_RUN], later, replies)
     _carry([(finding, turn.role) for turn in turns if turn.has_findings for finding in turn.outline.findings], name_of)
 
 
@@ -56,11 +58,15 @@ def _answer_own_questions(turn: Turn, replies: Words) -> None:
                 _take(asked, outline, end + 1, replies, strictly=True)
 
 
-def _answer(turn: Turn, run: Sequence[Turn], following: Sequence[Turn], replies: Words) -> None:
+def _answer(turn: Turn, run: Sequence[Turn], following: Sequence[Turn], later: Sequence[Turn], replies: Words) -> None:
     findings = turn.outline.findings
-    if turn.role != "patient" and "W" in turn.outline.symbols and (duration := replied_duration(following[0].outline)):
-        for finding in findings:
-            finding.duration = finding.duration or duration
+    if turn.role != "patient" and "U" in turn.outline.symbols:
+        _take_duration(findings, following[0])
+    elif turn.role == "patient" and later and any(_asks_how_long(question) for question in following):
+        _take_duration(findings, later[0])
+    reply = following[0].outline
+    if (gone := _GONE_YET.search(turn.outline.symbols)) and "Z" in reply.symbols[:3] and _NO.match(reply.symbols):
+        _take(turn.outline.within(*gone.span()), reply, 0, replies, strictly=True)  # 咳嗽好了吗？好了。
     asked = [finding for finding in findings if finding.mood == "asked"]
     if not asked:
         return
@@ -68,9 +74,22 @@ def _answer(turn: Turn, run: Sequence[Turn], following: Sequence[Turn], replies:
     number = next(number for number, each in enumerate(questions) if each is turn)
     # Several questions are answered in order. Any of the replies may be the one to the last.
     in_order = list(following[number : number + 1]) if len(following) >= len(questions) else []
-    for reply in in_order + list(following if turn is questions[-1] else ()):
-        if _take(asked, reply.outline, 0, replies, strictly=turn.role == "patient"):
+    for each in in_order + list(following if turn is questions[-1] else ()):
+        if _take(asked, each.outline, 0, replies, strictly=turn.role == "patient"):
             return
+
+
+def _asks_how_long(turn: Turn) -> bool:
+    """A bare 多久了, which is about what the patient has just said."""
+    if turn.has_findings or turn.role != "doctor":
+        return False
+    turn.outline.as_questions()
+    return bool(_HOW_LONG.match(turn.outline.symbols))
+
+
+def _take_duration(findings: Sequence[Finding], reply: Turn) -> None:
+    for finding in findings if (duration := replied_duration(reply.outline)) else ():
+        finding.duration = finding.duration or duration
 
 
 def _take(asked: Sequence[Finding], reply: Outline, place: int, replies: Words, *, strictly: bool) -> bool:
@@ -84,12 +103,17 @@ def _take(asked: Sequence[Finding], reply: Outline, place: int, replies: Words, 
         if named := [finding for finding in asked if said and said in finding.entities[0].text]:
             return _settle(named, words, denied=bool(echo["no"]))
     opening = next(iter(replies.find(reply.visible[start : start + 6])), None)
-    kind = replies.kinds[opening[0]] if opening and opening[1] == 0 else None
+    kind, length = (replies.kinds[opening[0]], opening[2]) if opening and opening[1] == 0 else (None, 0)
     clause = re.split("[,;?]", symbols[place : place + 12])[0]
-    if "F" in clause or (strictly and len(clause) > 2):
+    after = place + len(clause)
+    goes_on = kind in ("heard", "agrees") and not (strictly or place) and symbols.startswith(",", after)
+    if goes_on and after + 1 < len(symbols) and _take(asked, reply, after + 1, replies, strictly=False):
+        return True
+    # A yes must fill its clause, or nearly: 有时间再量 is none.
+    if re.search("[FNnvxa]", clause) or clause.count(".") > max(length, 1) or (strictly and len(clause) > 2):
         return False
-    if opening and (kind == "yes_to_all" or (kind == "yes" and len(asked) == 1)):
-        agrees = reply.written(start, start + opening[2])
+    if kind == "yes_to_all" or (kind in ("yes", "agrees") and len(asked) == 1):
+        agrees = reply.written(start, start + length)
         return _settle(asked, agrees, denied=asked[0].asked_in_the_negative and "有" not in agrees)
     if len(asked) == 1 and (degree := _DEGREE.match(symbols, place)):
         return _settle(asked, reply.written(start, reply.spans[degree.end() - 2][1]), denied=False)
@@ -125,4 +149,4 @@ def _carry(findings: Sequence[tuple[Finding, Role | None]], name_of: Callable[[F
             source = source if finding.mood == "asked" else affirmed.get(key, source)
             finding.mood, finding.cue = "denied" if source.mood == "denied" else "affirmed", source.cue
         elif finding.mood == "plain":
-            finding.mood = "general"
+            finding.mood = "affirmed" if finding.is_presumed else "general"

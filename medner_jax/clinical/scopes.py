@@ -10,39 +10,44 @@ from collections.abc import Iterable
 from medner_jax.clinical.knowledge import Role
 from medner_jax.clinical.outline import Finding, Mood, Outline
 
-LIST = r"F(?:F|[.fhe]{0,3}+(?:j[.fOPao]{0,7}+)++F)*+"
+LIST = r"F(?:F|[.fhe]{0,3}+(?:j[.fOPaoh]{0,7}+)++F)*+"
 _MORE_LISTS = rf"(?:[fh]*+,j?{LIST}(?=[fhe]*+[,;?]|[fh]*+e))*+"
 CLAUSE = re.compile(r"[^,;?]*+[,;?]")
 SENTENCE = re.compile(r"[^;?]*+[;?]")
 
 _DENIAL = re.compile(
-    rf"N[fyY]*+(?:[.fOPao]{{0,9}}+j)*+[.fOPaoK]{{0,9}}+{LIST}{_MORE_LISTS}"
+    rf"N[fyY]*+(?:[.fOPaohe]{{0,9}}+j)*+[.fOPaoK]{{0,9}}+{LIST}{_MORE_LISTS}"
     rf"|n[fyi]*+(?:[.fOPo]{{0,6}}+j)*+[.fOPo]{{0,6}}+{LIST}(?:(?:,{LIST})++(?=e))?"
-    rf"|v[fyio]*+{LIST}"
+    rf"|[vu][fyio]*+{LIST}"
 )
 _RHETORICAL = re.compile(rf"R[^,;?NnvR]{{0,8}}+[nv]f*+{LIST}")
 _RUN_ON = re.compile(r"FF(?=f?[PASd])")
-_GONE = r"(?:[fwdbAl]*+(?P<gone>Z)(?![f]*+[qnv?])|[fweAlhy]*+(?P<denied>[Nnv])[fy]*+(?=[,;?]))"
+_GONE = r"(?:[fwdbAli]*+(?P<gone>Z)(?![f]*+[qnv?])|[fweAlhy]*+(?P<denied>[Nnv])[fy]*+(?=[,;?]))"
 _GONE_SINCE = r"[^F,;?]{0,8}+,(?:f*+w[fl]*+(?P<since>[Zn])|[fl]*+(?P<ended>Z))f*+(?=[,;])"
 _AFTER_LIST = re.compile(
     rf"(?P<earlier>(?:{LIST}f*+,(?=F))*+)(?P<list>{LIST})"
     rf"(?:{_GONE}|[fehi]*+(?P<hedged>H)[fi]*+(?=[,;?])|[fehyiKAl]*+(?P<asked>[q?]|Q[fy]*+(?=[,;?]))|{_GONE_SINCE})?"
 )
-_REACHING = re.compile(rf"[HQD][^,;?TKHQD]*+{_MORE_LISTS}")
-_CONDITION = re.compile(r"C[^,;?TwC]*+(?:,[^,;?TwC]*+){0,2}")
+_REACHING = re.compile(rf"[HQD][fiO1-6]*+[^,;?TKHQDOW]*+{_MORE_LISTS}")
+_CONDITION = re.compile(r"C[^,;?TwCW]*+(?:,(?![1-6])[^,;?TwCW]*+){0,2}")
 _GENERAL = re.compile(rf"L[^,;?TL]*+{_MORE_LISTS}")
 _CHOICE = re.compile(rf"i[.f]{{0,4}}+{LIST}[fKq]*+,?(?P<cue>S)[.f]{{0,4}}+(?:{LIST})?")
 _ALL_PATIENTS = re.compile(r"(?<![^,;?])[.Fjf]{0,8}Ff?1[^,;?M]{0,6}+(?P<cue>M)[^;?]*+")
 _OF_SOMEONE = re.compile(r"(?<![Ff])[123456]")
-_DIAGNOSIS = re.compile(rf"(?:G|[13][fAw]*+[yi])[^,;?FG13]{{0,6}}+{LIST}")
+_DIAGNOSIS = re.compile(rf"(?:G|(?<![Ff])[13][fAw]*+[yi])[^,;?FG13]{{0,6}}+{LIST}")
 _HISTORY = re.compile(rf"{LIST}(?:[fe]*+(?P<history>h))?")
-_PAST = re.compile(r"[pg][^,;?wrbopg]*+(?:(?P<began>o)|[^;?wrbASTopg]*+)")
+_PAST = re.compile(r"[pg][^,;?wrbopg]*+(?:,?(?P<began>o)|[^;?wrbASTopg]*+)")
 _REPEATED = re.compile(r"(?<![不没])([^\W不没]{1,3})[不没]\1")
+_ASKING = re.compile("[qQ?]")
+_NOT_IF = re.compile(rf"[Nnv]f*+{LIST}f*+a")
+_LONGEST_REMARK = 60
 _REACHING_MOODS: dict[str, Mood] = {"H": "hedged", "Q": "asked", "D": "general"}
 
 
 def read_scopes(outline: Outline, role: Role | None) -> None:
     """Sets each finding's mood, cue and `historical`."""
+    if role == "doctor":
+        outline.as_questions()
     symbols = outline.symbols
     _denials(outline)
     _cues_after(outline, role)
@@ -60,6 +65,8 @@ def read_scopes(outline: Outline, role: Role | None) -> None:
         _set(doubtful, "supposed", outline.word(scope.start()))
     if "L" in symbols:
         _general_statements(outline)
+    for finding in outline.findings:
+        finding.is_explicitly_general = finding.mood == "general"
     if role == "doctor":
         _doctors_statements(outline)
     _past(outline)
@@ -121,7 +128,7 @@ def _is_bare_not(outline: Outline, place: int) -> bool:
 
 def _takes_for_granted(before: str, mark: str) -> bool:
     """怎么治疗高血压？ 能治头痛吗？ 最近总是头晕？"""
-    return "W" in before or before.endswith("a") or (mark == "?" and "O" in before)
+    return "W" in before or "U" in before or before.endswith("a") or (mark == "?" and "O" in before)
 
 
 def _repeated_questions(outline: Outline) -> None:
@@ -137,11 +144,14 @@ def _repeated_questions(outline: Outline) -> None:
 def _general_statements(outline: Outline) -> None:
     symbols = outline.symbols
     for clause in CLAUSE.finditer(symbols):
-        # 我的高血压会导致中风吗 leaves the first finding the patient's.
-        if (cue := symbols.find("L", *clause.span())) >= 0 and not _OF_SOMEONE.search(symbols, clause.start(), cue):
-            _set(outline.within(clause.start(), cue), "general", outline.word(cue))
-    for scope in _GENERAL.finditer(symbols):
-        _mark(outline, scope, "general")
+        if (cue := symbols.find("L", *clause.span())) < 0:
+            continue
+        reach = _GENERAL.match(symbols, cue)
+        assert reach
+        if not _OF_SOMEONE.search(symbols, clause.start(), cue):
+            _set(outline.within(clause.start(), reach.end()), "general", outline.word(cue))
+        elif _ASKING.search(clause[0]):  # 我的高血压会导致中风吗 leaves the first finding the patient's.
+            _mark(outline, reach, "general")
 
 
 def _doctors_statements(outline: Outline) -> None:
@@ -149,15 +159,20 @@ def _doctors_statements(outline: Outline) -> None:
     symbols = outline.symbols
     for scope in _DIAGNOSIS.finditer(symbols):
         _set((f for f in outline.within(*scope.span()) if f.mood == "plain"), "affirmed", outline.word(scope.start()))
+    for scope in _NOT_IF.finditer(symbols):  # 没有头晕就停药
+        _mark(outline, scope, "general")
+    is_lecture = len(outline.visible) > _LONGEST_REMARK
     for sentence in SENTENCE.finditer(symbols):
-        own, said = outline.within(*sentence.span()), sentence[0]
-        for finding in own:
-            finding.mood = "general" if finding.mood == "supposed" else finding.mood
-        if "M" in said:
-            cue = outline.word(sentence.start() + said.index("M"))
-            _set((finding for finding in own if finding.mood in ("plain", "denied")), "general", cue)
-        elif "W" in said or "q" in said or "?" in said or "Q" in said:
-            _set((finding for finding in own if finding.mood == "plain"), "affirmed", None)
+        said = sentence[0]
+        counsel = outline.word(sentence.start() + said.index("M")) if "M" in said else None
+        is_impersonal = "F1" in said or (is_lecture and not _OF_SOMEONE.search(said))
+        asks = bool(_ASKING.search(said) or "U" in said) and "W" not in said
+        for finding in outline.within(*sentence.span()):
+            if finding.mood == "supposed" or (is_impersonal and finding.mood in ("denied", "hedged", "asked")):
+                finding.mood = "general"
+            elif counsel and finding.mood in ("plain", "denied"):
+                finding.mood, finding.cue = "general", counsel
+            finding.is_presumed = asks and not is_impersonal
 
 
 def _past(outline: Outline) -> None:
@@ -167,4 +182,4 @@ def _past(outline: Outline) -> None:
         scopes += [scope for scope in _HISTORY.finditer(symbols) if scope["history"]]
     for scope in scopes:
         for finding in outline.within(*scope.span()):
-            finding.historical = True
+            finding.historical = symbols[finding.place + 1] != "P"  # 曾在外院就诊，咳嗽未见好转

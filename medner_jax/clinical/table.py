@@ -71,7 +71,8 @@ def _row(record: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _named(entry: Mapping[str, Any]) -> str:
-    return f"{entry['concept']} ({entry['duration']})" if "duration" in entry else entry["concept"]
+    detail = entry.get("duration") or entry.get("state")
+    return f"{entry['concept']} ({detail})" if detail else entry["concept"]
 
 
 def _evidence_rows(record: Mapping[str, Any]) -> Iterator[dict[str, Any]]:

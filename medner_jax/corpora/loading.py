@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from medner_jax.corpora.corpus import Corpus, Split
 from medner_jax.corpora.demonstration import sample_splits
 from medner_jax.corpora.downloads import PUBLIC_CORPORA, fetch
 from medner_jax.corpora.splitting import divide
+from medner_jax.documents import kept_apart
 from medner_jax.errors import MednerError
 from medner_jax.formats import read_annotated
 from medner_jax.formats.folders import data_entries
@@ -34,12 +35,15 @@ _SPLIT_WORDS = {
 }
 
 
-def load_corpus(data: Any, options: ReadConfig) -> Corpus:
-    """One set is split 3:1:1, a missing dev set is a tenth of train, and an unlabelled test set is dropped."""
-    splits = load_splits(data, options)
+def load_corpus(data: Any, options: ReadConfig, *, shares: Sequence[int] = (3, 1, 1)) -> Corpus:
+    """One set is split by `shares`, a missing dev set is a tenth of train, and an unlabelled test set is dropped."""
+    return corpus_of(load_splits(data, options), data, shares)
+
+
+def corpus_of(splits: dict[str, Split], data: Any, shares: Sequence[int] = (3, 1, 1)) -> Corpus:
     if UNSPLIT in splits:
         _require_entities(splits[UNSPLIT])
-        splits = dict(zip(("train", "dev", "test"), divide(splits[UNSPLIT], (3, 1, 1)), strict=True))
+        splits = dict(zip(("train", "dev", "test"), divide(splits[UNSPLIT], shares), strict=False))
     if "train" not in splits:
         raise MednerError(
             f"{name_of(data)} has {' and '.join(splits)} data but no train file. Name one file to split it."
@@ -69,7 +73,7 @@ def load_splits(data: Any, options: ReadConfig) -> dict[str, Split]:
         raise MednerError(f"{data}: no such file or folder. --data takes a path, hf:owner/name, or one of: {names}.")
     sources = (_split_files(path) if path.is_dir() else {}) or {UNSPLIT: [path]}
     return {
-        name: Split(", ".join(map(str, paths)), [d for path in paths for d in read_annotated(path, options)])
+        name: Split(", ".join(map(str, paths)), kept_apart({str(p): read_annotated(p, options) for p in paths}))
         for name, paths in sources.items()
     }
 

@@ -20,35 +20,43 @@ from medner_jax.text import comparable
 def corpus_for(config: Config, data: Any = None) -> Corpus:
     """`data` takes the place of `config.data`."""
     data = config.data if data is None else data
-    if not config.teacher:
-        return load_corpus("sample" if data is None else data, config.read)
-    teacher = find_model(config.teacher)
-    corpus = _teachers_corpus(teacher, config.teacher) if data is None else _own_corpus(data, config)
-    if unknown := set(corpus.train.labels) - set(read_json(teacher / MANIFEST)["labels"]):
+    if data is None and config.teacher:
+        return with_unlabelled(_teachers_corpus(find_model(config.teacher), config.teacher), config)
+    options = config.read.for_annotations() if config.unlabelled else config.read
+    return with_unlabelled(load_corpus("sample" if data is None else data, options), config)
+
+
+def with_unlabelled(corpus: Corpus, config: Config) -> Corpus:
+    known = read_json(find_model(config.teacher) / MANIFEST)["labels"] if config.teacher else corpus.train.labels
+    if unknown := set(corpus.train.labels) - set(known):
         raise MednerError(
             f"The teacher does not know these types, so it would teach that they never occur: "
             f"{', '.join(sorted(unknown))}. Train a teacher on this data first."
         )
+    if config.teacher and _teachers_splits(find_model(config.teacher)).get("train") not in (
+        None,
+        corpus.train.fingerprint(),
+    ):
+        say("The teacher was trained on other data. If that held these dev or test texts, it flatters the scores.")
     return dataclasses.replace(corpus, unlabelled=_unlabelled(config, corpus) if config.unlabelled else None)
 
 
-def _own_corpus(data: Any, config: Config) -> Corpus:
-    """With unlabelled files, the options that describe a table are theirs."""
-    cleared: dict[str, Any] = dict.fromkeys(("text_columns", "patient_columns", "doctor_columns"), ())
-    cleared |= dict.fromkeys(("dialogue_column", "speaker_column", "sheet"))
-    return load_corpus(data, dataclasses.replace(config.read, **cleared) if config.unlabelled else config.read)
+def _teachers_splits(teacher: Path) -> dict[str, str]:
+    """Their fingerprints, if the teacher is in its run folder."""
+    return read_json(path).get("data_sha256", {}) if (path := teacher.parent / "config.json").is_file() else {}
 
 
 def _teachers_corpus(teacher: Path, name: str) -> Corpus:
     remedy = "Name the annotated data with --data."
-    record = read_json(path) if (path := teacher.parent / "config.json").is_file() else {}
-    if "data_sha256" not in record:
+    if not (fingerprints := _teachers_splits(teacher)):
         raise MednerError(f"{name} is an export, which does not say where its data is. {remedy}")
     try:
-        corpus = corpus_for(dataclasses.replace(Config.from_settings(record["config"]), unlabelled=()))
+        earlier = Config.from_settings(read_json(teacher.parent / "config.json")["config"])
+        options = earlier.read.for_annotations() if earlier.unlabelled else earlier.read
+        corpus = corpus_for(dataclasses.replace(earlier, unlabelled=(), read=options))
     except MednerError as error:
         raise MednerError(f"The data that {name} was trained on cannot be read from here. {remedy} ({error})") from None
-    if any(corpus.splits[split].fingerprint() != record["data_sha256"][split] for split in ("train", "dev")):
+    if any(corpus.splits[split].fingerprint() != fingerprints[split] for split in ("train", "dev")):
         raise MednerError(f"The data that {name} was trained on has changed, or came from Python. {remedy}")
     return corpus
 

@@ -12,6 +12,7 @@ from medner_jax.formats.native import entity_record, other_fields
 from medner_jax.formats.offsets import ANY, Marked, Usual
 from medner_jax.formats.reading import BadRecord, Reading
 from medner_jax.formats.tables import Row
+from medner_jax.text import FORMULA
 
 ALWAYS = ("text", "start", "end", "label", "entity")
 LONGEST_WHOLE_TEXT = 16_000
@@ -20,8 +21,6 @@ _PASSAGE = 1_000
 _ENTITY_FIELD = "entity_"
 _DETAILS = tuple(name for name in ENTITY_KEYS if name not in ALWAYS)
 _OURS = frozenset({"document", "text_start", *ALWAYS, *_DETAILS})
-_FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@＝＋－＠])")
-_NUMBER = re.compile(r"-\d+(\.\d+)?", re.ASCII)
 
 
 def is_ours(column: str) -> bool:
@@ -49,11 +48,6 @@ def _column(key: str) -> str:
     return "entity" if key == "text" else key if key in ENTITY_KEYS else f"{_ENTITY_FIELD}{key}"
 
 
-def as_text_in_csv(cell: str) -> str:
-    """Excel would run a cell that begins like a formula. A leading apostrophe stops that."""
-    return f"'{cell}" if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
-
-
 def table_items(
     rows: Iterable[tuple[str, Row]], reading: Reading, *, from_csv: bool, annotations: bool
 ) -> Iterator[tuple[str, Item]]:
@@ -78,6 +72,9 @@ def table_items(
         placed = (place, Row(lowered if {"start", "end", "label"} <= lowered.keys() else cells, text_columns))
         if any(cell != "" for cell in placed[1].cells.values()):
             grouped.setdefault(owner(placed) or placed[0], []).append(placed)
+    numbers = {key: str(key[0]) for key in grouped if isinstance(key, tuple) and len(key) == 1}
+    if len(numbers) == len(grouped) and all(map(str.isdecimal, numbers.values())):  # A dialogue's order matters.
+        grouped = dict(sorted(grouped.items(), key=lambda item: (len(numbers[item[0]]), numbers[item[0]])))
     groups = ((group[0][0], (key, [row for _, row in group])) for key, group in grouped.items())
     yield from reading.each(
         groups, lambda pair: plain_item(*pair[1][0]) if isinstance(pair[0], str) else _item(pair[1], from_csv)
@@ -109,7 +106,7 @@ def _item(rows: list[Row], from_csv: bool) -> Item:
 
 
 def _unescaped(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+    return cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell
 
 
 def _details(cells: Mapping[str, Any]) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from medner_jax.config import ReadConfig
-from medner_jax.documents import Document
+from medner_jax.documents import Document, kept_apart
 from medner_jax.errors import MednerError
 from medner_jax.formats.brat import brat_item
 from medner_jax.formats.conll import looks_like_conll, read_conll
@@ -48,7 +48,10 @@ _ELSEWHERE = {
 def read_all(source: Any, options: ReadConfig, *, name: str | None = None) -> list[Document]:
     """Every text with its annotations, those that nobody has annotated included."""
     reading = Reading(name or name_of(source), options)
-    documents = [d for items in _parts(source, reading, annotations=True) for d in annotated_documents(items, reading)]
+    parts = {}
+    for items in _parts(source, reading, annotations=True):
+        parts[reading.file] = annotated_documents(items, reading)
+    documents = kept_apart(parts)
     reading.finish()
     return documents
 

@@ -11,9 +11,10 @@ from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
 from medner_jax.documents import Document
-from medner_jax.formats.entity_rows import ALWAYS, as_text_in_csv, is_ours, rows_of
+from medner_jax.formats.entity_rows import ALWAYS, is_ours, rows_of
 from medner_jax.formats.json_text import dumps
 from medner_jax.formats.losses import Losses
+from medner_jax.text import as_text_in_csv
 
 SHEET_ROWS = 1_048_576
 

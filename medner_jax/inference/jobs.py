@@ -6,6 +6,7 @@ row by row, so it also goes on after a bad row has been mended.
 
 import itertools
 import json
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from typing import Any
 import numpy as np
 from filelock import FileLock, Timeout
 
+from medner_jax.config import ReadConfig
 from medner_jax.documents import Document
 from medner_jax.errors import MednerError
 from medner_jax.files import remove, replace
@@ -31,7 +33,9 @@ def predict_items(recognizer: Recognizer, items: Iterable[Item]) -> Iterator[Doc
     return process_rows(runs_of(items), recognizer.predict_consultations)
 
 
-def predict_to_file(recognizer: Recognizer, items: Iterable[Item], output: Output, advance: Callable[..., Any]) -> None:
+def predict_to_file(
+    recognizer: Recognizer, items: Iterable[Item], output: Output, advance: Callable[..., Any], options: ReadConfig
+) -> None:
     """Publishes the output only when it is complete. `advance(rows, kept=...)` hears of progress."""
     assert output.path is not None
     folder = output.path.with_name(f"{output.path.name}.partial")
@@ -42,9 +46,10 @@ def predict_to_file(recognizer: Recognizer, items: Iterable[Item], output: Outpu
             f"{folder} is in the way, and is not an unfinished prediction. Move it, or choose another --out."
         )
     folder.mkdir(mode=0o700, exist_ok=True)
-    # Rows that another model, precision or set of rules made are never mixed in.
+    # Rows that another model, precision, set of rules or choice of columns made are never mixed in.
+    roles = zlib.crc32(ascii([options.text_columns, options.patient_columns, options.doctor_columns]).encode())
     maker = [recognizer.model.checksum, np.dtype(recognizer.dtype).name, recognizer.status_source]
-    rows = folder / f"rows-{'-'.join(map(str, [*maker, recognizer.assessor.fingerprint]))}.jsonl"
+    rows = folder / f"rows-{'-'.join(map(str, [*maker, recognizer.assessor.fingerprint, roles]))}.jsonl"
     try:
         with FileLock(folder / ".lock", blocking=False):
             remaining, kept = _resume(rows, runs_of(items))

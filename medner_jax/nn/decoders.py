@@ -9,6 +9,7 @@ import numpy as np
 from flax import linen as nn
 from jaxtyping import Array, Float, Int
 
+from medner_jax.config import ModelConfig
 from medner_jax.documents import Span, longest_first
 from medner_jax.encoding.tags import BEGIN, END, INSIDE, SINGLE, tag_count, tags_of
 from medner_jax.nn.crf import Chain, Transitions
@@ -28,6 +29,7 @@ class TagDecoder(nn.Module):
     """A decoder that gives each token one BIOES tag."""
 
     types: int
+    keeps_fragments: bool = False
 
     @property
     def scores_per_token(self) -> int:
@@ -61,18 +63,28 @@ class TagDecoder(nn.Module):
         log_marginal: Float[Array, "B T"],
         log_previous: Float[Array, "B T"],
     ) -> ScoredSpans:
-        """Each well-formed entity, in the slot of its last token. Fragments are dropped."""
+        """Each well-formed entity, in the slot of its last token. A fragment lacks its B, its E or both."""
         kind, label = jnp.divmod(tags - 1, self.types)
         unfinished, continuing = (kind == BEGIN) | (kind == INSIDE), (kind == INSIDE) | (kind == END)
         linked = continuing & shifted(unfinished, 1) & (label == shifted(label, 1)) & ~is_first(segments)
         start = latest(~linked)
         begun = jnp.take_along_axis(kind, start, axis=1) == BEGIN
         whole = (segments != 0) & ((kind == SINGLE) | ((kind == END) & begun))
+        if self.keeps_fragments:
+            whole = (segments != 0) & (tags != 0) & ~(shifted(linked, -1) & (segments == shifted(segments, -1)))
         positions = jnp.arange(tags.shape[1])
         within = (start[..., None] < positions[None, None]) & (positions[None] <= positions[:, None])[None]
         score = jnp.exp(log_marginal + jnp.where(within, log_previous[:, None], 0).sum(-1))
         end = jnp.broadcast_to(positions + 1, tags.shape)
         return ScoredSpans(start, end, jnp.where(whole, label, -1), jnp.minimum(score, 1))
+
+
+def cross_entropy(
+    emissions: Float[Array, "B T K"], segments: Int[Array, "B T"], tags: Int[Array, "B T"]
+) -> Float[Array, ""]:
+    """Summed over tokens."""
+    gold = jnp.take_along_axis(jax.nn.log_softmax(emissions), tags[..., None], axis=-1)[..., 0]
+    return -jnp.where(segments != 0, gold, 0).sum()
 
 
 class SoftmaxDecoder(TagDecoder):
@@ -81,8 +93,7 @@ class SoftmaxDecoder(TagDecoder):
     def loss(
         self, emissions: Float[Array, "B T K"], segments: Int[Array, "B T"], targets: Int[Array, "B T"]
     ) -> Float[Array, ""]:
-        gold = jnp.take_along_axis(jax.nn.log_softmax(emissions), targets[..., None], axis=-1)[..., 0]
-        return -jnp.where(segments != 0, gold, 0).sum()
+        return cross_entropy(emissions, segments, targets)
 
     def decode(self, emissions: Float[Array, "B T K"], segments: Int[Array, "B T"]) -> ScoredSpans:
         best = jax.nn.log_softmax(emissions).max(axis=-1)
@@ -115,5 +126,7 @@ class CrfDecoder(TagDecoder):
         return Chain(emissions, Transitions(*map(jnp.asarray, self.transitions)), segments, self.masked)
 
 
-def make_decoder(name: str, types: int) -> TagDecoder:
-    return SoftmaxDecoder(types) if name == "softmax" else CrfDecoder(types, masked=name == "masked_crf")
+def make_decoder(config: ModelConfig, types: int) -> TagDecoder:
+    if config.decoder == "softmax":
+        return SoftmaxDecoder(types, config.fragments == "keep")
+    return CrfDecoder(types, config.fragments == "keep", masked=config.decoder == "masked_crf")

@@ -29,4 +29,4 @@ class SmallEncoder(nn.Module):
             convolution = Convolution(2 * self.width, _KERNEL_WIDTH, self.dtype, dilation, name=f"conv_{index}")
             value, gate = jnp.split(convolution(nn.LayerNorm(name=f"norm_{index}")(x), segments), 2, axis=-1)
             x += dropout(self, value * jax.nn.sigmoid(gate), self.dropout)
-        return nn.LayerNorm(name="norm")(x)
+        return nn.LayerNorm(name="norm")(x) if self.dilations else x  # With no layers, these are static vectors.

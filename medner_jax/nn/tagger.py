@@ -14,9 +14,10 @@ from medner_jax.encoding.pinyin import PINYIN_LENGTH
 from medner_jax.nn.attention import SelfAttention
 from medner_jax.nn.bert import Architecture, Bert
 from medner_jax.nn.context import Convolution, GlobalGate
-from medner_jax.nn.decoders import ScoredSpans, make_decoder
+from medner_jax.nn.decoders import ScoredSpans, cross_entropy, make_decoder
 from medner_jax.nn.deepfm import DeepFM
 from medner_jax.nn.dropout import dropout
+from medner_jax.nn.gca import GatedContext
 from medner_jax.nn.lstm import BiLSTM
 from medner_jax.nn.products import Dense
 from medner_jax.nn.small import SmallEncoder
@@ -48,8 +49,12 @@ class Head(nn.Module):
     def __call__(self, encoded: Float[Array, "B T D"], segments: Int[Array, "B T"]) -> Float[Array, "B T K"]:
         config = self.config
         x = dropout(self, encoded, config.dropout)
-        branches = [self._local(x, segments)] if config.convolutions else []
-        branches += [self._global(x, segments)] if config.bilstm else []
+        if config.gca:
+            units = config.lstm_units or 4 * max(x.shape[-1] // 12, 1)  # Its eight heads must divide twice this.
+            branches = [GatedContext(units, config.attention, self.dtype, name="gca")(x, segments)]
+        else:
+            branches = [self._local(x, segments)] if config.convolutions else []
+            branches += [self._global(x, segments)] if config.bilstm else []
         if branches:
             x = dropout(self, jnp.concatenate(branches, axis=-1), config.dropout)
         if config.deepfm:
@@ -90,7 +95,7 @@ class Tagger(nn.Module):
             if sizes.dilations is None
             else SmallEncoder(sizes.vocab_size, sizes.hidden_size, sizes.dilations, self.dtype, rate)
         )
-        self.decoder = make_decoder(config.model.decoder, self.types)
+        self.decoder = make_decoder(config.model, self.types)
         self.head = Head(config.model, self.architecture.num_attention_heads, self.decoder.scores_per_token, self.dtype)
         self.status = StatusHead(self.dtype, config.model.dropout) if self.learns_status else None
 
@@ -101,7 +106,10 @@ class Tagger(nn.Module):
     def loss(self, rows: Rows, targets: Targets) -> Float[Array, ""]:
         """Summed over windows; the caller divides by their number on all devices."""
         emissions, statuses = self._scores(rows)
-        loss = self.decoder.loss(emissions, jnp.asarray(rows.tagged), targets.tags)
+        tagged, share = jnp.asarray(rows.tagged), self.config.model.cross_entropy
+        loss = self.decoder.loss(emissions, tagged, targets.tags)
+        if share:
+            loss = share * cross_entropy(emissions, tagged, targets.tags) + (1 - share) * loss
         return loss if statuses is None or targets.statuses is None else loss - (statuses * targets.statuses).sum()
 
     def emissions(self, rows: Rows) -> Float[Array, "B T K"]:
@@ -109,6 +117,7 @@ class Tagger(nn.Module):
 
     def _scores(self, rows: Rows) -> tuple[Float[Array, "B T K"], Float[Array, "B T 3"] | None]:
         encoded, characters = self.encoder(rows), jnp.asarray(rows.characters)
+        encoded = jax.lax.stop_gradient(encoded) if self.config.encoder.frozen else encoded
         return self.head(encoded, characters), self.status(encoded, characters) if self.status else None
 
     @nn.nowrap

@@ -1,6 +1,8 @@
-"""Loss and dev scores over a run."""
+"""Loss and dev scores over a run, and over the runs of an experiment."""
 
+import itertools
 from collections.abc import Mapping, Sequence
+from statistics import fmean
 from typing import Any
 
 from matplotlib.figure import Figure
@@ -23,7 +25,41 @@ def curves(entries: Sequence[Mapping[str, Any]], title: str = "") -> Figure:
         dev.plot(*series(f"dev_{name}", 100), linestyle="--", linewidth=1, marker=".", label=name)
     dev.set(xlabel="epoch", ylabel="dev score (%)")
     dev.legend(frameon=False)
-    for axes in (loss, dev):
+    _tidy(loss, dev)
+    return figure
+
+
+Series = Sequence[Sequence[Sequence[float]]]
+"""For each run, its (epoch, value) points."""
+
+
+def convergence(systems: Mapping[str, tuple[Series, Series]], title: str) -> Figure:
+    """Each system's dev F1 and training loss by epoch: the mean of its runs, and for F1 their range."""
+    figure = Figure(figsize=(11, 4.4 + 0.1 * len(systems)), layout="constrained")
+    figure.suptitle(title, parse_math=False)
+    dev, loss = figure.subplots(1, 2)
+    for index, (name, (scores, losses)) in enumerate(systems.items()):
+        style: dict[str, Any] = {"color": f"C{index % 10}", "linestyle": ["-", "--", ":"][index // 10 % 3]}
+        epochs, values = _by_epoch(scores)
+        dev.plot(epochs, [100 * fmean(own) for own in values], marker=".", label=name.replace("$", r"\$"), **style)
+        low, high = ([100 * bound(own) for own in values] for bound in (min, max))
+        dev.fill_between(epochs, low, high, color=style["color"], alpha=0.15, linewidth=0)
+        epochs, values = _by_epoch(losses)
+        loss.plot(epochs, list(map(fmean, values)), linewidth=1, **style)
+    dev.set(xlabel="epoch", ylabel="dev F1 (%)")
+    loss.set(xlabel="epoch", ylabel="training loss per window", yscale="log")
+    figure.legend(loc="outside lower center", ncols=3, frameon=False)
+    _tidy(dev, loss)
+    return figure
+
+
+def _by_epoch(runs: Series) -> tuple[list[float], list[list[float]]]:
+    """Runs are matched point by point, since folds differ a little in their steps."""
+    points = [[point for point in column if point] for column in itertools.zip_longest(*runs)]
+    return [fmean(epoch for epoch, _ in own) for own in points], [[value for _, value in own] for own in points]
+
+
+def _tidy(*plots: Any) -> None:
+    for axes in plots:
         axes.grid(alpha=0.3)
         axes.spines[["top", "right"]].set_visible(False)
-    return figure

@@ -37,7 +37,7 @@ class Example(NamedTuple):
 
 def make_examples(documents: Sequence[Document], model: Model) -> list[Example]:
     """Windows that are cut between entities, with their neighbouring characters as context."""
-    decoder = make_decoder(model.config.model.decoder, len(model.labels))
+    decoder = make_decoder(model.config.model, len(model.labels))
     label_ids = {label: index for index, label in enumerate(model.labels)}
     examples, left_out, too_long = [], 0, set()
     for number, (passage, turns) in enumerate(_passages(with_implied_statuses(documents), model)):

@@ -16,7 +16,7 @@ from medner_jax.weights.export import require_known_format
 
 FORMAT_VERSION = 1
 
-PLACES = ("data", "out", "backup", "teacher", "unlabelled")
+PLACES = ("data", "out", "backup", "teacher", "unlabelled", "encoder.vectors")
 # These say where and how a run is computed, not what. The data and the teacher are compared by content.
 _FREE_TO_CHANGE = (
     *PLACES,
@@ -137,7 +137,7 @@ def _require_same_run(
 def _differences(record: dict[str, Any], config: Config, fingerprints: dict[str, str]) -> list[str]:
     before = Config.from_settings(record["config"]).settings()
     now = config.settings()
-    if now["encoder.stand_in"] is None and not (now["init"] or now["teacher"]):
+    if now["encoder.stand_in"] is None and not (config.init or config.teacher or config.encoder.is_static):
         before["encoder.name"] = record["encoder"]  # A named encoder must be the one that was really used.
     changed = [
         key for key in now if now[key] != before[key] and key not in _FREE_TO_CHANGE and not key.startswith("read.")

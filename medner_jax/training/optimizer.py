@@ -31,7 +31,9 @@ def make_optimizer(config: Config, steps: int) -> optax.GradientTransformation:
         return jax.tree.map_with_path(lambda path, _: path[-1].key in _DECAYED, params)
 
     def group(path: tuple, _: jax.Array) -> str:
-        if config.encoder.freeze_glyphs and path[-2].key == "glyph":
+        if (config.encoder.frozen and path[0].key == "encoder") or (
+            config.encoder.freeze_glyphs and path[-2].key == "glyph"
+        ):
             return "frozen"
         return "head" if path[0].key == "status" else path[0].key
 

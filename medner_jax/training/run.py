@@ -1,6 +1,7 @@
 """A whole run: claim the folder, train unless that is done, export, and score."""
 
 import dataclasses
+import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -50,6 +51,9 @@ def run(config: Config, corpus: Corpus) -> dict[str, Any]:
     fingerprints = {name: split.fingerprint() for name, split in corpus.splits.items()}
     if config.teacher:
         fingerprints["teacher"] = teacher_fingerprint(config.teacher)
+    if config.encoder.is_static and config.encoder.vectors:
+        with Path(config.encoder.vectors).expanduser().open("rb") as vectors:
+            fingerprints["vector"] = hashlib.file_digest(vectors, "sha256").hexdigest()
     if corpus.unlabelled:
         fingerprints["unlabelled"] = corpus.unlabelled.fingerprint()
     _require_same_on_all_hosts(config, fingerprints)
@@ -81,7 +85,7 @@ def _train(start: Start, corpus: Corpus, folder: RunFolder, devices: Sequence[An
     own = hosts.own_devices(devices)
     local = [devices.index(device) for device in own]
     examples = make_examples(corpus.train.documents, model)
-    if corpus.unlabelled:
+    if corpus.unlabelled and config.teacher:
         labelled = taught(corpus.unlabelled.documents, config, model.labels, own)
         examples = examples * config.train.gold_repeats + make_examples(labelled, model)
     batches = Batches(examples, model, devices=len(devices), local=local)
@@ -203,7 +207,9 @@ def _announce(start: Start, corpus: Corpus, folder: RunFolder, devices: Sequence
     }
     facts |= {name: split.describe() for name, split in corpus.splits.items()}
     if corpus.unlabelled:
-        facts |= {"unlabelled": corpus.unlabelled.describe(), "teacher": str(start.model.config.teacher)}
+        facts["unlabelled"] = corpus.unlabelled.describe()
+    if teacher := start.model.config.teacher:
+        facts["teacher"] = teacher
     facts["types"] = ", ".join(start.model.labels)
     facts["findings"] = _describe_findings(start.model)
     for name, fact in facts.items():

@@ -26,6 +26,7 @@ from medner_jax.weights.model import Model
 from medner_jax.weights.pretrained import load_pretrained
 from medner_jax.weights.self_check import check_published_outputs, describe_check
 from medner_jax.weights.shrinking import shrunk
+from medner_jax.weights.vectors import static_encoder
 
 # The parameters that have a slice for each tag, and along which axes.
 _TAG_AXES = {
@@ -48,7 +49,7 @@ class Start:
     def __init__(self, config: Config, corpus: Corpus, resumed_encoder: str | None) -> None:
         self._source: Model | None = None
         self._config = config
-        found = hosts.from_leader(lambda: self._read(resumed_encoder))
+        found = hosts.from_leader(lambda: self._read(corpus, resumed_encoder))
         self.encoder: str = found["encoder"]
         """As the user would type it, which may be a path; `model.about` has only its name."""
         about = found["about"] | {"data": corpus.name, "demonstration": corpus.is_demonstration}
@@ -79,13 +80,16 @@ class Start:
             params = carry_over(source, params, self.model.labels) if source.labels else params
         return hosts.arrays_from_leader(params, self.shapes)
 
-    def _read(self, resumed_encoder: str | None) -> dict[str, Any]:
+    def _read(self, corpus: Corpus, resumed_encoder: str | None) -> dict[str, Any]:
         config = self._config
-        if earlier := config.init or config.teacher:
+        if config.encoder.is_static and not config.init:
+            splits = [corpus.train, *([corpus.unlabelled] if corpus.unlabelled else [])]
+            source, encoder = static_encoder(config, (d.text for split in splits for d in split.documents))
+            about: dict[str, Any] = {"encoder": encoder, "encoder_check": None}
+        elif earlier := config.init or config.teacher:
             source = read_export(find_model(earlier))
             encoder = source.about["encoder"]
             about = {"encoder": encoder, "encoder_check": source.about["encoder_check"]}
-            about |= {role: _public(name) for role in ("init", "teacher") if (name := getattr(config, role))}
         else:
             pinned = dataclasses.replace(config.encoder, name=resumed_encoder or "", stand_in=None)
             files = find_encoder(pinned if resumed_encoder else config.encoder)
@@ -98,6 +102,7 @@ class Start:
             if not source.architecture.is_small:
                 about["encoder"] = f"small (character vectors from {about['encoder']})"
             source = shrunk(source, config.encoder)
+        about |= {role: _public(name) for role in ("init", "teacher") if (name := getattr(config, role))}
         self._source = source
         sizes = dataclasses.asdict(source.architecture)
         return {"encoder": encoder, "about": about, "architecture": sizes, "tokens": source.vocabulary.tokens}

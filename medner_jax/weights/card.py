@@ -1,10 +1,10 @@
 """The model card that goes with an export."""
 
 import json
-import re
 from collections.abc import Mapping
 from typing import Any
 
+from medner_jax.render.tables import plain_markdown
 from medner_jax.render.terminal import score_rows
 
 DEMONSTRATION = (
@@ -55,7 +55,7 @@ def model_card(manifest: Mapping[str, Any], results: Mapping[str, Any]) -> str:
         f"**{DEMONSTRATION}**" if about["demonstration"] else "",
         '```python\nimport medner_jax\n\nrecognizer = medner_jax.load("path/to/this/folder")  # or "hf:owner/name"\n'
         'print(recognizer("头痛三天，吃了布洛芬").entities)\n```',
-        "\n".join(f"- **{name}**: {_plain(fact)}" for name, fact in facts.items() if fact),
+        "\n".join(f"- **{name}**: {plain_markdown(fact)}" for name, fact in facts.items() if fact),
         *(_scores(split, results[split], about["encoder"]) for split in ("test", "dev") if split in results),
         _LIMITS,
     ]
@@ -63,11 +63,7 @@ def model_card(manifest: Mapping[str, Any], results: Mapping[str, Any]) -> str:
 
 
 def _scores(split: str, scores: Mapping[str, Any], encoder: str) -> str:
-    header, *rows = (f"| {' | '.join(map(_plain, row))} |" for row in score_rows(scores))
+    header, *rows = (f"| {' | '.join(map(plain_markdown, row))} |" for row in score_rows(scores))
     chosen = " This set chose the weights." if split == "dev" else ""
-    method = f"Exact spans and types, in percent, with the encoder {_plain(encoder)}.{chosen}"
+    method = f"Exact spans and types, in percent, with the encoder {plain_markdown(encoder)}.{chosen}"
     return "\n".join([f"## Scores on {split}\n", method, "", header, "|---|--:|--:|--:|--:|", *rows])
-
-
-def _plain(value: object) -> str:
-    return re.sub(r"([\\`*\[\]<>|&!])", r"\\\1", str(value))

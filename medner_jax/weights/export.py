@@ -36,7 +36,7 @@ def write_export(model: Model, folder: Path) -> None:
     params = jax.device_get(model.params)
     # The caller's paths stay behind; `about` says which encoder and data they were.
     settings = model.config.settings() | {"out": None, "backup": None, "data": model.about["data"]}
-    settings |= {"encoder.name": model.about["encoder"], "encoder.stand_in": None}
+    settings |= {"encoder.name": model.about["encoder"], "encoder.stand_in": None, "encoder.vectors": None}
     settings |= {"init": model.about.get("init"), "teacher": model.about.get("teacher"), "unlabelled": ()}
     settings = {key: value for key, value in settings.items() if not key.startswith("read.")}
     manifest = {

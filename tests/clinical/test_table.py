@@ -143,6 +143,30 @@ def test_a_resumed_job_reads_a_changed_dialogue_again(predict, tmp_path, monkeyp
     assert [e.status for d in medner_jax.read(out) for e in d.entities] == ["absent", "absent"]
 
 
+def test_files_that_share_dialogue_ids_are_different_patients(medner, tmp_path):
+    for name, line in (("a", "[发烧|+]"), ("b", "不[发烧|-]")):
+        medner_jax.write([marked(line, dialogue=1)], tmp_path / f"{name}.jsonl")
+    assert list(map(states, json_lines(medner("table", tmp_path).out))) == [{"发热": "present"}, {"发热": "denied"}]
+
+
+def test_a_sorted_sheet_keeps_its_dialogues_order(medner, tmp_path):
+    turns = [
+        bare(marked(line, dialogue=1, speaker=who))
+        for who, line in zip("医患医患", ("[发烧|-]吗", "没有", "[咳嗽|+]吗", "有"), strict=True)
+    ]
+    medner_jax.write(turns, path := tmp_path / "in.csv")
+    header, *body = path.read_text(encoding="utf-8").splitlines()
+    path.write_text("\n".join([header, *reversed(body)]), encoding="utf-8")
+    assert states(*json_lines(medner("table", path).out)) == {"发热": "denied", "咳嗽": "present"}
+
+
+def test_a_columns_name_counts_only_where_it_is_plain(predict, medner, tmp_path):
+    (tmp_path / "in.csv").write_text("就医原因,既往史,家族史\n孩子发烧,肺炎,高血压\n", encoding="utf-8")
+    predict(tmp_path / "in.csv", "--text-column", "就医原因", "既往史", "家族史", "--out", tmp_path / "a.jsonl")
+    found = states(*json_lines(medner("table", tmp_path / "a.jsonl").out))
+    assert found == {"发热": "present", "肺炎": "past", "高血压": "others"}
+
+
 def test_raw_text_is_sent_to_predict_first(medner, tmp_path):
     (tmp_path / "in.txt").write_text("孩子没有发烧\n", encoding="utf-8")
     for command in ("assess", "table"):

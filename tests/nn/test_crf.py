@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from scipy.special import logsumexp, softmax
 
+from medner_jax import ModelConfig
 from medner_jax.encoding.tags import legal_moves, tag_names
 from medner_jax.nn.crf import Chain, Transitions
 from medner_jax.nn.decoders import make_decoder
@@ -86,7 +87,7 @@ def test_partition_gradient_and_best_path(masked):
 
 @pytest.mark.parametrize("name", ["masked_crf", "crf", "softmax"])
 def test_spans_their_probabilities_and_the_loss(name):
-    decoder = make_decoder(name, 2)
+    decoder = make_decoder(ModelConfig(decoder=name), 2)
     decode = jax.jit(lambda params, e: decoder.apply({"params": params}, e, SEGMENTS, method="decode"))
     loss = jax.jit(lambda params, e, tags: decoder.apply({"params": params}, e, SEGMENTS, tags, method="loss"))
     lengths = set()
@@ -111,6 +112,19 @@ def test_spans_their_probabilities_and_the_loss(name):
         assert found == pytest.approx(expected, abs=1e-5)
         assert loss(transitions._asdict(), emissions, gold) == pytest.approx(expected_loss, rel=1e-5)
     assert {1, 4} <= lengths
+
+
+def test_kept_fragments_are_seqevals_default_chunks():
+    from seqeval.metrics.sequence_labeling import get_entities
+
+    tags = np.random.default_rng(0).integers(len(NAMES), size=(200, 6))
+    decoder = make_decoder(ModelConfig(decoder="softmax", fragments="keep"), 2)
+    found = jax.device_get(decoder.apply({}, jax.nn.one_hot(tags, len(NAMES)), np.ones_like(tags), method="decode"))
+    for own, starts, ends, labels in zip(tags, *found[:3], strict=True):
+        chunks = [
+            ("xy"[label], start, end - 1) for start, end, label in zip(starts, ends, labels, strict=True) if label >= 0
+        ]
+        assert chunks == get_entities([NAMES[tag] for tag in own])
 
 
 @pytest.mark.parametrize("scale", [1e2, 1e5, 1e12])

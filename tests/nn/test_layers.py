@@ -13,6 +13,7 @@ from medner_jax.nn.attention import SelfAttention
 from medner_jax.nn.context import Convolution, GlobalGate
 from medner_jax.nn.deepfm import DeepFM, pairwise
 from medner_jax.nn.dropout import dropout
+from medner_jax.nn.gca import GatedContext
 from medner_jax.nn.lstm import BiLSTM
 from medner_jax.nn.products import matmul
 
@@ -89,6 +90,35 @@ def test_convolution_equals_flaxs_on_each_window(width, dilation):
             {"params": flax_params}, X[window][None]
         )[0]
         np.testing.assert_allclose(output[window], expected, atol=1e-5)
+
+
+def test_gca_equals_pytorchs_rnns_and_attention_under_the_papers_gates():
+    torch = pytest.importorskip("torch")
+    params, output = applied(GatedContext(4, True, jnp.float32), X, SEGMENTS)
+    states = BiLSTM(4, jnp.float32).apply({"params": params["bilstm"]}, X, SEGMENTS)
+
+    def loaded(module, *weights):
+        module.load_state_dict(dict(zip(module.state_dict(), map(torch.tensor, weights), strict=True)))
+        return lambda x: (
+            module(*[torch.tensor(np.array(x))] * (1 if isinstance(module, torch.nn.RNN) else 3))[0].detach().numpy()
+        )
+
+    def rnn(own):
+        return loaded(
+            torch.nn.RNN(8, 8), own["input"]["kernel"].T, own["recurrent"].T, own["input"]["bias"], np.zeros(8)
+        )
+
+    def gated(near, far, name):
+        gate = expit(affine(np.hstack([near, far]), params[name]))
+        return gate * near + (1 - gate) * far
+
+    *inner, outer = (params["attention"][name] for name in ("query", "key", "value", "output"))
+    inputs = (np.concatenate([each[part].T for each in inner]) for part in ("kernel", "bias"))
+    attention = loaded(torch.nn.MultiheadAttention(8, 8), *inputs, outer["kernel"].T, outer["bias"])
+    for window in WINDOWS:
+        characters = rnn(params["characters"])(states[window])
+        mixed = gated(characters, rnn(params["phrases"])(characters), "phrase_gate")
+        np.testing.assert_allclose(output[window], gated(mixed, attention(mixed), "sentence_gate"), atol=1e-5)
 
 
 def test_attention_follows_the_formula():

@@ -63,7 +63,7 @@ def test_a_model_cannot_make_a_general_statement_present():
 
     turns = [bare(marked("我[头晕|+]")), bare(marked("[高血压|?]可引起[头晕|?]", speaker="医生"))]
     found = Assessor(["symptom"])(turns, lambda *_: "present")
-    assert [entity.status for turn in found for entity in turn.entities] == ["present", "uncertain", "present"]
+    assert [entity.status for turn in found for entity in turn.entities] == ["present", "uncertain", "uncertain"]
 
 
 def test_a_model_without_it_says_so(run):

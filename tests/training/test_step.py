@@ -102,6 +102,23 @@ def test_the_step_and_the_predictor_lower_for_accelerators(model, platform, dtyp
         assert "LayoutConstraint" not in lowered  # That is for CPUs alone.
 
 
+def test_gcas_loss_mixes_cross_entropy_with_the_crfs(model):
+    part = jax.tree.map(lambda array: array[0, 0], batches_of(model)(0)[0].parts)
+
+    def loss(settings):
+        return jax.jit(tagging_loss(changed(model, settings), jnp.float32))(model.params, part, jax.random.key(0))
+
+    expected = 0.3 * loss({"model.decoder": "softmax"}) + 0.7 * loss({})
+    assert loss({"model.cross_entropy": 0.3}) == pytest.approx(expected, rel=1e-5)
+
+
+def test_a_frozen_encoder_is_not_changed_even_by_weight_decay(model):
+    optimizer = make_optimizer(model.config.override({"encoder.frozen": True}), 10)
+    params = {part: {"dense": {"kernel": jnp.ones(3)}} for part in ("encoder", "head")}
+    updates, _ = optimizer.update(params, optimizer.init(params), params)
+    assert [bool(updates[part]["dense"]["kernel"].any()) for part in params] == [False, True]
+
+
 def test_an_epoch_shows_each_window_once_in_an_order_set_by_the_seed(model):
     def order(model, devices):
         batches = batches_of(model, devices)

@@ -60,6 +60,39 @@ def test_bert_base_chinese_equals_pytorchs():
     np.testing.assert_allclose(hidden_states(load_pretrained(files), text), expected, rtol=0, atol=1e-4)
 
 
+@pytest.mark.parametrize(
+    ("family", "head", "settings", "weights"),
+    [
+        ("Bert", "ForPreTraining", {}, "pytorch_model.bin"),  # BERT, BERT-wwm
+        ("Bert", "ForMaskedLM", {}, "pytorch_model.bin"),  # MacBERT, and the Chinese RoBERTas, which are BERTs
+        (
+            "Ernie",
+            "ForMaskedLM",
+            {"hidden_act": "relu", "layer_norm_eps": 1e-5, "max_position_embeddings": 513},
+            "pytorch_model.bin",
+        ),
+        ("Ernie", "Model", {"hidden_act": "relu"}, "model.safetensors"),
+    ],
+)
+def test_each_encoder_family_equals_its_transformers_class(copy, family, head, settings, weights):
+    torch = pytest.importorskip("torch")
+    import transformers
+
+    sizes = {key: value for key, value in json.loads((copy / "config.json").read_text()).items() if key != "model_type"}
+    torch.manual_seed(0)
+    reference = getattr(transformers, family + head)(
+        getattr(transformers, f"{family}Config")(**sizes, **settings, initializer_range=0.3)
+    )
+    reference.eval().save_pretrained(copy)
+    if weights.endswith(".bin"):
+        (copy / "model.safetensors").unlink()
+        torch.save(reference.state_dict(), copy / weights)
+    encoder, text = load(copy), "孩子咳嗽三天"
+    ids = pack_alone(tokenize(text, encoder.vocabulary, with_pinyin=False), encoder.vocabulary).ids
+    expected = reference.base_model(torch.tensor(ids).long()).last_hidden_state[0].detach()
+    np.testing.assert_allclose(hidden_states(encoder, text), expected, rtol=0, atol=1e-4)
+
+
 @pytest.mark.parametrize("size", ["base", "large"])
 def test_real_chinesebert_gives_its_published_outputs(size):
     outcome = check_published_outputs(load_pretrained(from_the_hub(f"ShannonAI/ChineseBERT-{size}")))

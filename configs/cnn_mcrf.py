@@ -1,0 +1,5 @@
+"""Convolutions and the masked CRF."""
+
+from medner_jax import preset
+
+config = preset("cnn_bilstm").override({"model.bilstm": False})

@@ -1,0 +1,23 @@
+"""Every architecture on bert-base-chinese for two epochs, which two CPU cores can do in an afternoon."""
+
+from medner_jax import Config, preset
+from medner_jax.experiments import Experiment, System, named_experiment
+
+SCHEDULE = {"encoder.name": "google-bert/bert-base-chinese", "train.epochs": 2}
+
+main_paper = named_experiment("fusion")
+systems = [
+    System(
+        row.name, preset(row.run_name).override(SCHEDULE), row.published, 3 if row.run_name in ("mcrf", "ours") else 1
+    )
+    for row in main_paper.systems
+    if isinstance(row.config, Config)
+]
+systems += [
+    System("GCA", preset("gca").override(SCHEDULE)),
+    System("Phenonizer", preset("phenonizer").override(SCHEDULE | {"train.epochs": 6})),  # Its steps cost a third.
+    System("Word2Vec", preset("word2vec")),
+]
+experiment = Experiment(
+    "Every system on a short schedule", systems, reference="Masked CRF", published_on=main_paper.published_on
+)

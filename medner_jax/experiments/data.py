@@ -1,0 +1,97 @@
+"""The corpora of an experiment: its one split or its folds, other corpora to transfer to, and views of their gold."""
+
+import dataclasses
+from collections.abc import Iterable, Mapping, Sequence
+
+from medner_jax.clinical.assessor import Assessor
+from medner_jax.clinical.chunks import in_scheme
+from medner_jax.clinical.knowledge import findings_among
+from medner_jax.clinical.labelled import labels_with_statuses, with_implied_statuses
+from medner_jax.config import Config, ReadConfig
+from medner_jax.corpora import Corpus, Split, load_corpus, load_splits
+from medner_jax.corpora.loading import corpus_of, name_of
+from medner_jax.corpora.splitting import divide
+from medner_jax.documents import Document, kept_apart
+from medner_jax.errors import MednerError
+from medner_jax.experiments.design import Experiment, System
+from medner_jax.progress import say
+from medner_jax.text import comparable
+
+
+def corpora_of(experiment: Experiment, data: str, options: ReadConfig) -> list[Corpus]:
+    """One, or one for each fold. A fold is the test set, and a tenth of the rest chooses the weights."""
+    if not experiment.folds:
+        return [load_corpus(data, options, shares=experiment.shares)]
+    splits = load_splits(data, options)
+    pooled = _joined(name_of(data), (split for name, split in splits.items() if name != "test" or len(splits) == 1))
+    folds = divide(pooled, (1,) * experiment.folds)
+    rests = (_joined(f"the other folds of {pooled.source}", (o for o in folds if o is not fold)) for fold in folds)
+    return [corpus_of({"train": rest, "test": fold}, data) for rest, fold in zip(rests, folds, strict=True)]
+
+
+def _joined(source: str, splits: Iterable[Split]) -> Split:
+    """A split with no entities at all has not been labelled."""
+    return Split(source, kept_apart({str(n): split.documents for n, split in enumerate(splits) if split.labels}))
+
+
+def target_of(data: str, options: ReadConfig, corpus: Corpus, renamed: Mapping[str, str]) -> Split:
+    """All of another corpus that was not trained on, with only the types that it shares, under our names."""
+    whole, known = _joined(name_of(data), load_splits(data, options).values()), corpus.train.labels
+    ours = {label.casefold(): label for label in known}
+    shared = {label: name for label in whole.labels if (name := ours.get(renamed.get(label, label).casefold()))}
+    if not shared:
+        raise MednerError(
+            f"{data} has the types {', '.join(whole.labels)}, and none is one of {', '.join(known)}. "
+            "Say which are the same, as in --same-types sym=symptom."
+        )
+    seen = {comparable(document.text) for document in [*corpus.train.documents, *corpus.dev.documents]}
+    fresh = [d for d in whole.documents if d.dialogue is not None or comparable(d.text) not in seen]
+    if not fresh:
+        raise MednerError(f"{data} has only texts that are in the training data. Give another --target.")
+    say(
+        f"{data}: shared types: {', '.join(sorted(set(shared.values())))}. "
+        f"Texts that are in the training data, left out: {len(whole.documents) - len(fresh):,}."
+    )
+    return Split(whole.source, relabelled(fresh, shared))
+
+
+def relabelled(documents: Iterable[Document], names: Mapping[str, str]) -> list[Document]:
+    """Entities of other types are dropped."""
+    return [
+        document.with_entities(
+            dataclasses.replace(e, label=names[e.label]) for e in document.entities if e.label in names
+        )
+        for document in documents
+    ]
+
+
+def findings_of(corpus: Corpus, config: Config) -> tuple[str, ...]:
+    """With the type that PS and NS turn into."""
+    found = config.findings or findings_among(corpus.train.labels, labels_with_statuses(corpus.train.documents))
+    return (*found, "symptom")
+
+
+def has_negation(corpus: Corpus) -> bool:
+    return "NS" in corpus.train.labels or bool(labels_with_statuses(corpus.train.documents))
+
+
+def as_trained(system: System, split: Split, findings: Sequence[str]) -> Split:
+    if not system.negation:
+        return split
+    return Split(split.source, in_scheme(with_implied_statuses(split.documents), system.negation, Assessor(findings)))
+
+
+def presented(documents: Sequence[Document], findings: Sequence[str], *, by_status: bool) -> list[Document]:
+    """Only the symptoms that are claimed for the patient, all as PS."""
+
+    def is_claimed(label: str, status: str | None) -> bool:
+        if label in ("PS", "NS", "US"):
+            return label == "PS"
+        return label in findings and (status == "present" or not by_status)
+
+    return [
+        document.with_entities(
+            dataclasses.replace(e, label="PS") for e in document.entities if is_claimed(e.label, e.status)
+        )
+        for document in documents
+    ]

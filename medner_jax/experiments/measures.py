@@ -1,0 +1,67 @@
+"""What is kept of one run on one gold set: counts, and no text."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from jaxtyping import Float
+
+from medner_jax.documents import Document, independent_units
+from medner_jax.evaluation.analysis import RESAMPLES
+from medner_jax.evaluation.scores import count_by_type, pooled
+
+
+@dataclass(frozen=True)
+class Measures:
+    encoder: str
+    units: Sequence[Sequence[int]]
+    """Correct, predicted and gold entities in each text or dialogue."""
+    types: dict[str, Sequence[int]]
+    """The same for each type."""
+    with_fragments: Sequence[int] | None = None
+    """The same in all, if ill-formed runs of tags count as entities."""
+    illegal_paths: int | None = None
+    """Texts whose tags hold such a run."""
+    seconds: float | None = None
+    curve: Sequence[Sequence[float]] = ()
+    """Epoch and dev F1."""
+    losses: Sequence[Sequence[float]] = ()
+    """Epoch and training loss."""
+    notes: dict[str, int] = field(default_factory=dict)
+
+
+def counts_of(
+    gold: Sequence[Document], predicted: Sequence[Document], invented: Sequence[Sequence[str]] = ()
+) -> tuple[list[Sequence[int]], dict[str, Sequence[int]]]:
+    """By unit and by type. `invented` has, for each text, the types of mentions that it does not hold: all wrong."""
+    each = [count_by_type([expected], [found]) for expected, found in zip(gold, predicted, strict=True)]
+    for own, labels in zip(each, invented, strict=False):
+        for label in labels:
+            own[label] = pooled([own.get(label, (0, 0, 0)), (0, 1, 0)])
+    units = [pooled(counts for index in unit for counts in each[index].values()) for unit in independent_units(gold)]
+    labels = sorted({label for own in each for label in own})
+    return [*units], {label: pooled(own[label] for own in each if label in own) for label in labels}
+
+
+def difference(folds: Sequence[tuple[Sequence[Measures], Sequence[Measures]]]) -> tuple[float, float, float]:
+    """One system's mean F1 less another's, and its 95% interval. Each fold has both systems' runs, one for a seed.
+
+    Both are scored on the same resampled texts. Their seeds are resampled too, so one seed shows no seed noise.
+    """
+    random, observed, samples = np.random.default_rng(0), [], []
+    for sides in folds:
+        counts = [np.array([run.units for run in runs], np.float64) for runs in sides]
+        units = counts[0].shape[1]
+        observed.append(_f1(counts[0].sum(1)).mean() - _f1(counts[1].sum(1)).mean())
+        drawn = []
+        for _ in range(RESAMPLES):
+            weights = np.bincount(random.integers(units, size=units), minlength=units)
+            first, second = (random.choice(_f1(weights @ side), len(side)).mean() for side in counts)
+            drawn.append(first - second)
+        samples.append(drawn)
+    low, high = np.percentile(np.mean(samples, axis=0), [2.5, 97.5])
+    return float(np.mean(observed)), float(low), float(high)
+
+
+def _f1(counts: Float[np.ndarray, "runs 3"]) -> Float[np.ndarray, " runs"]:
+    return 2 * counts[:, 0] / np.maximum(counts[:, 1] + counts[:, 2], 1)

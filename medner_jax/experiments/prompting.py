@@ -1,0 +1,158 @@
+"""The main paper's baseline: asking a chat model, with no examples, through an OpenAI-compatible endpoint."""
+
+import hashlib
+import json
+import os
+import re
+import urllib.parse
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from medner_jax.documents import Document, Entity, longest_first
+from medner_jax.errors import MednerError, require_extra
+from medner_jax.experiments.data import relabelled
+from medner_jax.experiments.measures import Measures, counts_of
+from medner_jax.files import read_json, write_json
+from medner_jax.progress import progress_bar
+from medner_jax.text import fold
+
+KEY_VARIABLE = "MEDNER_LLM_KEY"
+
+_FAILURES_IN_A_ROW = 5
+_UNKNOWN_TYPE = "(unknown type)"
+_MEANINGS = {
+    "amo": "用量", "bod": "身体部位", "che": "检查", "cla": "类别", "con": "条件", "cro": "人群", "deg": "程度",
+    "dep": "科室", "dis": "疾病", "drd": "药物剂型", "drt": "药味", "dru": "药物", "dur": "持续时间",
+    "eff": "中药功效", "equ": "医疗设备", "fog": "饮食类别", "fre": "频率", "mic": "微生物", "pas": "既往史",
+    "pos": "可能性", "pre": "注意事项", "rea": "原因", "sig": "体征", "sur": "手术", "sym": "症状",
+    "tev": "检查结果", "pro": "医疗操作", "ite": "检验项目",
+}  # fmt: skip
+# The paper's 26 types have none called treatment, so surgery stands for it there.
+_FIVE = ("body", "bod", "symptom", "sym", "check", "che", "test", "ite", "disease", "dis", "treatment", "sur", "pro")
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    url: str
+    model: str
+    max_tokens: int = 1024
+    seconds: float = 60
+    five_types: tuple[str, ...] = ()
+    proxy: str | None = None
+
+    def __post_init__(self) -> None:
+        if urllib.parse.urlsplit(self.url).scheme not in ("http", "https") or not self.model:
+            raise MednerError("--llm-url must begin with http:// or https://, and needs --llm-model.")
+        require_extra("openai", "llm")
+        if self.max_tokens < 1 or not self.seconds > 0:
+            raise MednerError("--llm-max-tokens and --llm-seconds must be above 0.")
+
+    def five_of(self, labels: Sequence[str]) -> list[str]:
+        chosen = [x for x in labels if (x in self.five_types if self.five_types else x.lower() in _FIVE)]
+        if not chosen or len(chosen) < len(self.five_types):
+            raise MednerError(f"Name the five types to prompt for with --llm-types. The data has {', '.join(labels)}.")
+        return chosen
+
+
+def prompt_for(labels: Sequence[str]) -> str:
+    types = "、".join(
+        f"{label}（{_MEANINGS[label.lower()]}）" if label.lower() in _MEANINGS else label for label in labels
+    )
+    return (
+        f"找出用户文本中的医学实体。实体类型只有：{types}。实体必须逐字抄自文本。"
+        '只输出一个 JSON 数组，例如 [{"text": "实体", "type": "类型"}]；没有实体时输出 []。'
+    )
+
+
+def measure_prompting(gold: Sequence[Document], labels: Sequence[str], endpoint: Endpoint, cache: Path) -> Measures:
+    """A text whose request fails has no entities, so all its gold is missed. It is asked again on the next run."""
+    prompt, answers, unreached = prompt_for(labels), [], []
+    in_a_row = 0
+    cache.mkdir(parents=True, exist_ok=True)
+    with _client(endpoint) as client:
+        for document in progress_bar(iterable=gold, desc="prompting", unit=" texts", delay=1):
+            key = json.dumps([endpoint.url, endpoint.model, prompt, document.text]).encode()
+            kept = cache / f"{hashlib.sha256(key).hexdigest()}.json"
+            if not kept.exists():
+                reply, problem = _ask(client, endpoint, prompt, document.text)
+                unreached += [problem] if problem else []
+                in_a_row = in_a_row + 1 if problem else 0
+                if (answer := aligned(document.text, reply, labels)) is not None:
+                    write_json(kept, answer)
+            answers.append(read_json(kept) if kept.exists() else None)
+            if in_a_row == min(_FAILURES_IN_A_ROW, len(gold)):
+                raise MednerError(
+                    f"{in_a_row} requests in a row failed ({unreached[-1]}). "
+                    f"Check --llm-url, --llm-model and {KEY_VARIABLE}."
+                )
+    good = [answer or {"spans": [], "invented": []} for answer in answers]
+    predicted = [
+        document.with_entities(
+            Entity(start, end, label, document.text[start:end]) for start, end, label in own["spans"]
+        )
+        for document, own in zip(gold, good, strict=True)
+    ]
+    invented = [own["invented"] for own in good]
+    notes = {
+        "failed requests": len(unreached),
+        "unreadable replies": answers.count(None) - len(unreached),
+        "invented mentions": sum(map(len, invented)),
+    }
+    asked_for = relabelled(gold, {label: label for label in labels})
+    return Measures(endpoint.model, *counts_of(asked_for, predicted, invented), notes=notes)
+
+
+def _client(endpoint: Endpoint) -> Any:
+    import openai
+
+    # Texts go where the user said, by no redirect or system proxy, and nothing meant for OpenAI is sent elsewhere.
+    return openai.OpenAI(
+        base_url=endpoint.url,
+        api_key=os.environ.get(KEY_VARIABLE) or "none",
+        default_headers={"OpenAI-Organization": openai.Omit(), "OpenAI-Project": openai.Omit()},  # type: ignore[dict-item]
+        timeout=endpoint.seconds,
+        max_retries=1,
+        http_client=openai.DefaultHttpxClient(follow_redirects=False, trust_env=False, proxy=endpoint.proxy),
+    )
+
+
+def _ask(client: Any, endpoint: Endpoint, prompt: str, text: str) -> tuple[str, str | None]:
+    """The reply, or what went wrong. A server's own message may quote the text, so it is not passed on."""
+    import openai
+
+    messages = [
+        {"role": "system", "content": prompt},
+        {"role": "user", "content": text.encode(errors="replace").decode()},
+    ]
+    try:
+        completion = client.chat.completions.create(
+            model=endpoint.model, messages=messages, temperature=0, max_tokens=endpoint.max_tokens
+        )
+        return completion.choices[0].message.content or "", None
+    except (openai.OpenAIError, AttributeError, IndexError, TypeError, ValueError) as error:
+        return "", " ".join(filter(None, (type(error).__name__, str(getattr(error, "status_code", "")))))
+
+
+def aligned(text: str, reply: str, labels: Sequence[str]) -> dict[str, Any] | None:
+    """Offsets for every occurrence of each mention, the longest first; None if the reply is not the list asked for."""
+    reply = reply.rpartition("</think>")[2]
+    try:
+        listed = json.loads(reply[reply.index("[") : reply.rindex("]") + 1])
+        mentions = dict.fromkeys((fold(each["text"].strip()), each["type"].strip().casefold()) for each in listed)
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
+        return None
+    names = {_MEANINGS.get(label.lower(), ""): label for label in labels} | {
+        label.casefold(): label for label in labels
+    }
+    folded, found, invented = fold(text), [], []
+    for mention, kind in mentions:
+        label = names.get(kind.partition("（")[0]) if kind else None
+        places = [match.span() for match in re.finditer(re.escape(mention), folded)] if mention and label else []
+        found += [Entity(start, end, str(label), text[start:end]) for start, end in places]
+        invented += [] if places else [label or _UNKNOWN_TYPE]
+    return {
+        "spans": [[entity.start, entity.end, entity.label] for entity in longest_first(found)],
+        "invented": invented,
+    }

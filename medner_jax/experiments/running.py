@@ -1,0 +1,183 @@
+"""Running an experiment's systems in turn. Each run is an ordinary run folder, so everything resumes."""
+
+import dataclasses
+import gc
+import hashlib
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from medner_jax.config import Config, StatusConfig
+from medner_jax.corpora import Corpus, Split
+from medner_jax.corpora.teaching import with_unlabelled
+from medner_jax.documents import Document
+from medner_jax.errors import MednerError
+from medner_jax.evaluation.scores import count_by_type, keys, pooled
+from medner_jax.experiments.data import as_trained, findings_of, presented, relabelled
+from medner_jax.experiments.design import Experiment, Prompting, System
+from medner_jax.experiments.measures import Measures, counts_of
+from medner_jax.experiments.prompting import Endpoint, measure_prompting
+from medner_jax.experiments.report import Results, write_report
+from medner_jax.files import read_json, write_json
+from medner_jax.hub import MANIFEST
+from medner_jax.progress import counted, say
+
+_MARKER = "experiment.json"
+
+
+class Job(NamedTuple):
+    system: System
+    fold: int
+    seed: int
+    folder: Path
+
+
+@dataclass(frozen=True)
+class Plan:
+    experiment: Experiment
+    corpora: Sequence[Corpus]
+    out: Path
+    tables: Path
+    """Within `out`. Experiments that share their runs each have their own."""
+    targets: Sequence[Split] = field(default_factory=list)
+    endpoint: Endpoint | None = None
+    test: bool = True
+
+    def jobs(self) -> list[Job]:
+        """Every system's first seed comes before any second, so that a stopped experiment has a whole table."""
+        systems, jobs = self.experiment.systems, []
+        seeds = [1 if isinstance(s.config, Prompting) else s.seeds or self.experiment.seeds for s in systems]
+        for seed in range(max(seeds)):
+            for fold in range(len(self.corpora)):
+                suffix = f"{f'-fold{fold + 1}' if self.experiment.folds else ''}-seed{seed}"
+                own = (system for system, count in zip(systems, seeds, strict=True) if seed < count)
+                jobs += [Job(system, fold, seed, self.out / "runs" / f"{system.run_name}{suffix}") for system in own]
+        return jobs
+
+    def describe(self) -> str:
+        runs = {job.folder for job in self.jobs() if isinstance(job.system.config, Config)}
+        done = sum((folder / "results.json").exists() for folder in runs)
+        prompts = sum(
+            len(split.documents)
+            for job in self.jobs()
+            if isinstance(job.system.config, Prompting)
+            for split in self.gold(job.fold).values()
+        )
+        asking = (
+            f", and up to {counted(prompts, 'request')} to {self.endpoint.url}" if prompts and self.endpoint else ""
+        )
+        return (
+            f"{self.experiment.title}: {counted(len(runs), 'training run')} ({done:,} finished){asking}, in {self.out}."
+        )
+
+    def gold(self, fold: int) -> dict[str, Split]:
+        corpus = self.corpora[fold]
+        if self.targets:
+            return {target.source: target for target in self.targets}
+        return {"test": corpus.test} if corpus.test and self.test else {"dev": corpus.dev}
+
+
+def run_experiment(plan: Plan) -> tuple[str, list[str]]:
+    """Returns the report as Markdown, which is written again after each run, and the runs that failed.
+
+    One run's failure, such as a loss that stops being finite, does not hold up the others.
+    """
+    _claim(plan.out)
+    results: Results = {}
+    jobs, report, failed = plan.jobs(), "", []
+    for number, job in enumerate(jobs, start=1):
+        say(f"\n[{number}/{len(jobs)}] {job.system.name}: {job.folder.name}")
+        try:
+            for name, measures in _measures(job, plan):
+                results.setdefault(name, {}).setdefault(job.system.name, {}).setdefault(job.fold, []).append(measures)
+        except MednerError as error:
+            say(f"This run failed: {error}")
+            failed.append(job.folder.name)
+        if results:
+            report = write_report(plan.experiment, plan.corpora[0], results, failed, plan.tables)
+    return report, failed
+
+
+def _claim(out: Path) -> None:
+    if out.exists() and not (out / _MARKER).is_file() and (out.is_file() or any(out.iterdir())):
+        raise MednerError(f"{out} exists and is not an experiment's folder. Choose a new or empty --out.")
+    write_json(out / _MARKER, {"format_version": 1})
+    (out / ".gitignore").write_text("*\n", encoding="utf-8")
+
+
+def _measures(job: Job, plan: Plan) -> Iterator[tuple[str, Measures]]:
+    system, corpus, golds = job.system, plan.corpora[job.fold], plan.gold(job.fold)
+    if isinstance(system.config, Prompting):
+        assert plan.endpoint
+        for name, gold in golds.items():
+            known = gold.labels if plan.targets else corpus.train.labels
+            labels = plan.endpoint.five_of(known) if system.config.types == "five" else known
+            yield name, measure_prompting(gold.documents, labels, plan.endpoint, plan.out / "replies")
+        return
+    # The run itself reports dev alone; the table's split is scored below.
+    config = system.config.override({"seed": system.config.seed + job.seed, "out": job.folder, "test": False})
+    findings = findings_of(corpus, config)
+    config = config.override({"findings": ()}) if system.negation else config
+    splits = {name: as_trained(system, split, findings) for name, split in corpus.splits.items()}
+    _train(config, with_unlabelled(dataclasses.replace(corpus, **splits), config))  # type: ignore[arg-type]
+    for name, gold in golds.items():
+        identity = [gold.fingerprint(), system.scored, read_json(job.folder / "model" / MANIFEST)["checksum"]]
+        kept = job.folder / "measures" / f"{hashlib.sha256(json.dumps(identity).encode()).hexdigest()}.json"
+        if not kept.exists():
+            write_json(
+                kept, dataclasses.asdict(_measure(job, config, gold, findings, only_gold_types=bool(plan.targets)))
+            )
+        yield name, Measures(**read_json(kept))
+
+
+def _train(config: Config, corpus: Corpus) -> None:
+    import jax
+
+    from medner_jax.training.run import run
+
+    run(config, corpus)
+    jax.clear_caches()  # Each system has programs of its own, which would otherwise pile up.
+    gc.collect()
+
+
+def _measure(job: Job, config: Config, gold: Split, findings: Sequence[str], *, only_gold_types: bool) -> Measures:
+    from medner_jax.inference import Recognizer
+    from medner_jax.runtime import training_devices
+    from medner_jax.weights.export import read_export
+
+    system, model = job.system, read_export(job.folder / "model")
+    expected = as_trained(system, gold, findings).documents
+    if system.scored != "all":
+        expected = presented(
+            as_trained(dataclasses.replace(system, negation="chunks"), gold, findings).documents, (), by_status=True
+        )
+
+    def predicted(fragments: str) -> Sequence[Document]:
+        own = dataclasses.replace(model, config=model.config.override({"model.fragments": fragments}))
+        by_status = system.scored == "presented by status"
+        devices = training_devices(config.device)
+        recognizer = Recognizer(
+            own, precision=config.precision, devices=devices, status=None if by_status else StatusConfig(source="none")
+        )
+        found = list(recognizer.pipe([document.with_entities(()) for document in gold.documents]))
+        if system.scored != "all":
+            return presented(found, findings, by_status=by_status)
+        return relabelled(found, {x: x for x in Split("", expected).labels}) if only_gold_types else found
+
+    strict, lenient = predicted("drop"), predicted("keep")
+    history = [json.loads(line) for line in (job.folder / "metrics.jsonl").read_text(encoding="utf-8").splitlines()]
+    return Measures(
+        model.about["encoder"],
+        *counts_of(expected, strict),
+        with_fragments=pooled(count_by_type(expected, lenient).values()),
+        illegal_paths=sum(keys(one) != keys(other) for one, other in zip(strict, lenient, strict=True)),
+        seconds=model.about["train_seconds"],
+        curve=_series(history, "dev_f1"),
+        losses=_series(history, "loss"),
+    )
+
+
+def _series(history: Sequence[Mapping[str, float]], name: str) -> list[list[float]]:
+    return [[entry["epoch"], entry[name]] for entry in history if name in entry]
