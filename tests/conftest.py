@@ -11,6 +11,8 @@ import support
 
 # Tests run on the CPU, which poses as eight devices. Commands in their own processes see one.
 os.environ["JAX_PLATFORMS"] = "cpu"
+# Tiny models spend their time compiling, and most of that on optimising machine code.
+os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} --xla_backend_optimization_level=0"
 jax.config.update("jax_platforms", "cpu")
 jax.config.update("jax_num_cpu_devices", 8)
 jax.config.update("jax_numpy_rank_promotion", "raise")

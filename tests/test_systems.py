@@ -76,7 +76,7 @@ def test_each_config_trains_exports_and_predicts(name, encoder, glove_file, medn
     for listing in ("devices", "local_devices"):  # One device compiles sooner than eight.
         monkeypatch.setattr(jax, listing, lambda *_, **__: first)
     settings = {"encoder.name": encoder, "encoder.width": 16, "encoder.dilations": (1,), "model.max_length": 32}
-    settings |= {"train.epochs": 1, "train.min_steps": 60, "train.batch_size": 8, "precision": "float32"}
+    settings |= {"train.epochs": 1, "train.min_steps": 150, "train.batch_size": 8, "precision": "float32"}
     settings |= {
         "train.encoder_rate": 1e-2,
         "train.head_rate": 1e-2,

@@ -69,6 +69,10 @@ def cue_words(rules: Rules) -> Words:
 
 
 class Outline:
+    symbols: str
+    spans: list[tuple[int, int]]
+    """Where each symbol lies in `visible`."""
+
     def __init__(self, text: str, findings: Sequence[Entity], opaque: Sequence[Entity], words: Words, at: int) -> None:
         """`text` begins at `at` in the entities' document. `opaque` entities, such as drugs, hide their words."""
         self._text = text

@@ -150,7 +150,7 @@ def _prefixes_backward(stepper: Callable, saved: Any, gradient: Any) -> tuple[Ar
     tags = scores.shape[-1]
     previous = jnp.concatenate([jnp.zeros_like(scores[:1]), scores[:-1]]).reshape(-1, tags)
     _, to_moves = jax.vjp(lambda moves: _arrivals(moves, stepper)[0](previous, restarts.ravel()), moves)
-    return of_emissions, *to_moves(of_emissions.reshape(-1, tags)), None
+    return of_emissions, to_moves(of_emissions.reshape(-1, tags))[0], None
 
 
 _prefixes.defvjp(_prefixes_forward, _prefixes_backward)

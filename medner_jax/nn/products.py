@@ -53,7 +53,7 @@ _product.defvjp(_forward, _backward)
 
 def multiplier(weights: Float[Array, "*batch I O"], dtype: Any) -> Callable[[Array], Array]:
     """`batched_matmul` by constant weights, for a scan: the backward pass transposes them once, not at each step."""
-    return partial(_times, weights=weights, flipped=transposed(weights), dtype=dtype)
+    return partial(_times, weights=weights, flipped=transposed(jnp.asarray(weights)), dtype=dtype)
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(3,))
