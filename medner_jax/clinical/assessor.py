@@ -57,6 +57,7 @@ class Assessor:
         read = [(turn.outline, turn.role) for _, turn in turns if turn.has_findings]
         for outline, role in read:
             self._own_denials(outline)
+            self._fuller_concepts(outline)
             read_scopes(outline, role)
             link_durations(outline)
         read_subjects(read)
@@ -115,6 +116,16 @@ class Assessor:
             ):
                 finding.mood, finding.cue, finding.concept = "denied", denial[2], rest
 
+    def _fuller_concepts(self, outline: Outline) -> None:
+        """Many taggers mark only 疼 in 胸口疼."""
+        for finding in outline.findings:
+            if finding.end - finding.start <= 2 and not finding.concept:
+                wider = (
+                    outline.visible[start : finding.end] for start in range(max(finding.start - 3, 0), finding.start)
+                )
+                concepts = (self.synonyms.concept(words) for words in wider if not _OWN_DENIAL.match(words))
+                finding.concept = next(filter(None, concepts), None)
+
     def _read_heading(self, turn: Turn) -> None:
         """A column called 家族史 or 既往史 says so of all that it holds."""
         if turn.has_findings and isinstance(turn.speaker, str) and turn.speaker.endswith("史"):
@@ -137,14 +148,12 @@ class Assessor:
         ruled = _STATUS_OF_MOOD.get(finding.mood, "uncertain")
         status = entity.status or STATUS_OF_TYPE.get(entity.label) or learned or ruled
         cue = entity.cue or (finding.cue if status == ruled else LEARNED if status == learned else None)
-        subject = (
-            entity.subject
-            or finding.subject
-            or ("general" if finding.mood == "general" and not entity.status else None)
-        )
+        subject = entity.subject or ("general" if finding.mood == "general" and not entity.status else finding.subject)
         duration = entity.duration or (finding.duration if status == "present" else None)
         days = entity.duration_days or (days_in(comparable(duration)) if duration else None)
-        concept = self.synonyms.concept(entity.text, entity.concept) or finding.concept
+        concept = self.synonyms.concept(
+            entity.text, entity.concept or (finding.concept if len(finding.entities) == 1 else None)
+        )
         historical = entity.historical if entity.historical is not None else finding.historical or None
         return Entity(
             entity.start, entity.end, entity.label, entity.text, entity.score, entity.source,

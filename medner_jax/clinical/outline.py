@@ -21,7 +21,7 @@ SYMBOLS = {
     "persists": "P", "affirms": "A", "or_still": "S",
     "recurs": "O", "begins": "o", "has": "y", "is": "i", "all": "l", "diagnoses": "G",
     "hedges": "H", "asks": "Q", "asks_after": "q", "asks_how": "W", "asks_how_much": "U", "conditions": "C",
-    "advises": "D", "generalises": "L", "counsels": "M",
+    "advises": "D", "generalises": "L", "counsels": "M", "names": "V",
     "causes": "K", "turns": "T", "acts": "a", "joins": "j", "fillers": "f", "list_ends": "e",
     "past": "p", "past_after": "h", "now": "w",
     "patient": "1", "self": "2", "child": "3", "family": "4", "others": "5", "same_person": "6",

@@ -72,7 +72,7 @@ def _relation(word: str) -> str:
 
 
 def _patient(turns: Sequence[tuple[Outline, Role | None]]) -> str:
-    """Whoever is called the patient; else a child whom the doctor speaks of; else whoever has most findings that are
+    """Whoever is called the patient; else a child whom only the doctor names; else whoever has most findings that are
     not family history. A tie goes to the writer or the child, whichever is named more, or first.
     """
     outlines = [outline for outline, role in turns if role != "doctor"]
@@ -82,19 +82,19 @@ def _patient(turns: Sequence[tuple[Outline, Role | None]]) -> str:
     # A finding with no name beside it is the child's if the child was named first, and else the writer's. After a
     # relative has been named, it could be anyone's.
     unnamed = _CHILD if first and first[0] == _CHILD else "" if first and "F" not in symbols[: first.start()] else _SELF
-    votes = Counter(finding.person or unnamed for finding in current)
+    # But a title, or a closing question, repeats what someone was said to have.
+    named = [f for o in outlines for f in o.findings if f.person not in ("", "Y")]
+    owners = {} if "I" in symbols else {finding.entities[0].text[:2]: finding.person for finding in reversed(named)}
+    votes = Counter(f.person or owners.get(f.entities[0].text[:2], unnamed) for f in current)
     del votes[""]
     if votes[_PATIENT]:
         return _PATIENT
-    if any(role == "doctor" and _CHILD in outline.symbols for outline, role in turns) and (
-        _CHILD in symbols or not first
-    ):
+    if not first and any(_CHILD in outline.symbols for outline, _ in turns):
         return _CHILD
     if votes:
         return max(
             votes, key=lambda who: (votes[who], who in (_SELF, _CHILD), symbols.count(who[0]), -symbols.find(who[0]))
         )
     # 我妈有高血压，能吃阿司匹林吗 asks about her. With 遗传, or with no question, she is family history.
-    named = [finding.person for outline in outlines for finding in outline.findings if finding.person]
     asks = any(mark in symbols for mark in "?qQWU") and not any(mark in symbols for mark in "IY")
-    return named[0] if named and asks else _CHILD if _CHILD in symbols else _SELF
+    return named[0].person if named and asks else _CHILD if _CHILD in symbols else _SELF

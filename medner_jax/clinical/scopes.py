@@ -66,6 +66,8 @@ def read_scopes(outline: Outline, role: Role | None) -> None:
     if "L" in symbols:
         _general_statements(outline)
     for finding in outline.findings:
+        if symbols[finding.place + 1] == "V":
+            finding.mood, finding.cue = "general", outline.word(finding.place + 1)
         finding.is_explicitly_general = finding.mood == "general"
     if role == "doctor":
         _doctors_statements(outline)
@@ -168,7 +170,7 @@ def _doctors_statements(outline: Outline) -> None:
         is_impersonal = "F1" in said or (is_lecture and not _OF_SOMEONE.search(said))
         asks = bool(_ASKING.search(said) or "U" in said) and "W" not in said
         for finding in outline.within(*sentence.span()):
-            if finding.mood == "supposed" or (is_impersonal and finding.mood in ("denied", "hedged", "asked")):
+            if finding.mood == "supposed" or (is_impersonal and finding.mood != "plain"):
                 finding.mood = "general"
             elif counsel and finding.mood in ("plain", "denied"):
                 finding.mood, finding.cue = "general", counsel

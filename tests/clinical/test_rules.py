@@ -75,11 +75,13 @@ def test_the_regression_sentences(case):
         # General statements.
         "[高血压|? general]可引起[头晕|? general]",
         "[糖尿病|? general]患者应定期查[眼底病变|? general]",
+        "打了[乙肝|? general]疫苗",
         "我的[高血压|+]会导致[中风|? general]吗",
         # Whose, and when.
         "宝宝[发烧|+]",
         "我妈[头晕|+ d=三天]三天了，怎么办",
         "我妈有[高血压|+]，能吃阿司匹林吗",
+        "[高血压|+]能喝酒吗？我婆婆有[高血压|+]。",
         "我妈有[高血压|+ other]，我会遗传吗",
         "我爸有[糖尿病|+ other]，我最近[口渴|+]",
         "[头晕|+ d=3天]3天。母亲有[高血压|+ other]。",
@@ -177,6 +179,10 @@ def test_every_finding_gets_a_status_and_nothing_else_changes(consultation):
     assert list(map(bare, found)) == consultation
     assert all((e.status in STATUSES) == (e.label == "symptom") for document in found for e in document.entities)
     assert ASSESSOR(found) == found
+
+
+def test_a_concept_takes_in_the_body_part_that_a_tagger_left_out():
+    assert [entity.concept for entity in assessed("胸口[疼|+]，腿[疼|+]，没[精神|-]")] == ["胸痛", "疼痛", None]
 
 
 def test_what_an_entity_states_is_kept():
