@@ -14,17 +14,19 @@ from medner_jax.clinical.persons import read_subjects
 from medner_jax.clinical.replies import Turn, read_replies
 from medner_jax.clinical.scopes import read_scopes
 from medner_jax.config import StatusConfig
-from medner_jax.documents import Document, Entity
+from medner_jax.documents import STATUSES, Document, Entity
 from medner_jax.progress import say
 from medner_jax.text import comparable
 
-Learned = Callable[[int, Entity], str | None]
-"""A model's status for an entity of the turn with this index, which comes before the rules'."""
+Learned = Callable[[int, Entity], Sequence[float] | None]
+"""A model's log probability of each status, for an entity of the turn with this index."""
 LEARNED = "(model)"
 """The cue of a learned status that no rule agrees with."""
 STATUS_OF_TYPE = {"PS": "present", "NS": "absent", "US": "uncertain"}
 """Phenonizer's types, which carry their own status."""
 
+# In log probability. The rules see the whole dialogue and a model one window, so they settle its close calls.
+_RULES_VOTE = 1.0
 _STATUS_OF_MOOD = {"plain": "present", "affirmed": "present", "denied": "absent"}
 _QUESTION = re.compile(r"[?？吗么呢吧]|有[没无]|是否|多久|几[天次]|哪|(\w)不\1")
 _OWN_DENIAL = re.compile("(.*?)(没有|不再|[没不无未])(.+?)了?")
@@ -65,11 +67,12 @@ class Assessor:
             self._read_heading(turn)
         read_replies([turn for _, turn in turns], self.rules.replies, self._name)
         found = [(number, f) for number, turn in turns if turn.has_findings for f in turn.outline.findings]
-        statuses = self._learned_statuses(found, learned) if learned else {}
         assessed: list[dict[int, Entity]] = [{} for _ in consultation]
         for number, finding in found:
             for entity in finding.entities:
-                assessed[number][id(entity)] = self._assessed(entity, finding, statuses.get(id(entity)))
+                assessed[number][id(entity)] = self._assessed(
+                    entity, finding, learned(number, entity) if learned else None
+                )
         return [
             document.with_entities([own.get(id(entity), entity) for entity in document.entities]) if own else document
             for document, own in zip(consultation, assessed, strict=True)
@@ -137,15 +140,12 @@ class Assessor:
     def _name(self, finding: Finding) -> str:
         return finding.concept or self.synonyms.column(finding.entities[0].text)
 
-    def _learned_statuses(self, found: Sequence[tuple[int, Finding]], learned: Learned) -> dict[int, str]:
-        """高血压可引起头晕 says nothing of the patient, whatever a model thinks."""
-        pairs = [(f, e, status) for number, f in found for e in f.entities if (status := learned(number, e))]
-        return {
-            id(entity): "uncertain" if finding.is_explicitly_general else status for finding, entity, status in pairs
-        }
-
-    def _assessed(self, entity: Entity, finding: Finding, learned: str | None) -> Entity:
+    def _assessed(self, entity: Entity, finding: Finding, odds: Sequence[float] | None) -> Entity:
         ruled = _STATUS_OF_MOOD.get(finding.mood, "uncertain")
+        learned = None
+        if odds and not finding.is_explicitly_general:  # 高血压可引起头晕 is nobody's, whatever a model thinks.
+            votes = {name: own + _RULES_VOTE * (name == ruled) for name, own in zip(STATUSES, odds, strict=True)}
+            learned = max(votes, key=votes.__getitem__)
         status = entity.status or STATUS_OF_TYPE.get(entity.label) or learned or ruled
         cue = entity.cue or (finding.cue if status == ruled else LEARNED if status == learned else None)
         subject = entity.subject or ("general" if finding.mood == "general" and not entity.status else finding.subject)

@@ -13,7 +13,7 @@ from jaxtyping import Float
 from medner_jax.clinical.assessor import Assessor, without_assessment
 from medner_jax.config import Precision, StatusConfig
 from medner_jax.consultations import by_consultation, complete_runs
-from medner_jax.documents import MAX_TEXT_LENGTH, STATUSES, Document, Entity, Span
+from medner_jax.documents import MAX_TEXT_LENGTH, Document, Entity, Span
 from medner_jax.encoding.packing import Piece
 from medner_jax.encoding.passages import Passage
 from medner_jax.encoding.tokens import Tokens
@@ -123,10 +123,10 @@ class Recognizer:
         is_learned = self.status_source == "learned"
         return self.assessor(documents, partial(self._learned_status, turns) if is_learned else None)
 
-    def _learned_status(self, turns: Sequence[_Turn], number: int, entity: Entity) -> str | None:
+    def _learned_status(self, turns: Sequence[_Turn], number: int, entity: Entity) -> list[float] | None:
         _, tokens, _, votes = turns[number]
         spans = tokens.spans([entity], {entity.label: 0}) if entity.label in self.model.status_labels else []
-        return STATUSES[votes[spans[0].start : spans[0].end].sum(0).argmax()] if spans and votes is not None else None
+        return votes[spans[0].start : spans[0].end].mean(0).tolist() if spans and votes is not None else None
 
     def _read(self, consultations: Iterable[list[Document]]) -> Iterator[list[_Turn]]:
         """The devices work on each chunk while the one before is unpacked, assessed and written."""

@@ -8,6 +8,7 @@ import pytest
 
 import medner_jax
 from medner_jax import Document, Entity, MednerError, StatusConfig, preset
+from medner_jax.clinical.assessor import Assessor
 from medner_jax.clinical.labelled import labels_with_statuses, with_implied_statuses
 from medner_jax.training.run import _rules_are_better
 
@@ -59,11 +60,18 @@ def test_predict_assess_and_evaluate_use_it(results, medner, tmp_path):
 
 
 def test_a_model_cannot_make_a_general_statement_present():
-    from medner_jax.clinical.assessor import Assessor
-
     turns = [bare(marked("我[头晕|+]")), bare(marked("[高血压|?]可引起[头晕|?]", speaker="医生"))]
-    found = Assessor(["symptom"])(turns, lambda *_: "present")
+    found = Assessor(["symptom"])(turns, lambda *_: [0, -9, -9])
     assert [entity.status for turn in found for entity in turn.entities] == ["present", "uncertain", "uncertain"]
+
+
+def test_the_rules_settle_only_a_models_close_calls():
+    turns = [bare(marked("没有[头晕|-]"))]
+    found = [
+        Assessor(["symptom"])(turns, lambda *_, odds=odds: odds)[0].entities[0]
+        for odds in ([-0.5, -1, -9], [0, -3, -9])
+    ]
+    assert [(entity.status, entity.cue) for entity in found] == [("absent", "没有"), ("present", "(model)")]
 
 
 def test_a_model_without_it_says_so(run):
