@@ -65,6 +65,13 @@ def is_invisible(character: str) -> bool:
     return category in ("Cc", "Cf") or unicodedata.name(character, "").startswith(_INVISIBLE_NAMES)
 
 
+def _fold_in_line(character: str) -> str:
+    if character in "\r\n\u2028":
+        return "\n"
+    # Half an emoji cannot be encoded, and so cannot be searched.
+    return "\0" if is_invisible(character) or unicodedata.category(character) == "Cs" else fold_character(character)
+
+
 class _Translation(dict[int, str]):
     """A table for `str.translate` that works each character out when it is first met."""
 
@@ -77,7 +84,7 @@ class _Translation(dict[int, str]):
 
 
 _FOLDED = _Translation(fold_character)
-_FOLDED_LINES = _Translation(lambda c: "\n" if c in "\r\n\u2028" else "\0" if is_invisible(c) else fold(c))
+_FOLDED_LINES = _Translation(_fold_in_line)
 _COMPARABLE = _Translation(lambda character: "" if is_invisible(character) else fold(character).strip())
 
 

@@ -160,7 +160,7 @@ def test_only_a_definite_duration_has_days(phrase, days):
     assert (entity.duration, entity.duration_days, days_in(phrase)) == (phrase, days, days)
 
 
-WORDS = [*Rules().kinds["cues"]][::9] + [*"，。？ \n：字\u200b\0\2", "三天", "医生：", "患者：", "不", "没有", "、"] * 8
+WORDS = [*Rules().kinds["cues"]][::9] + [*"，。？ \n：字\u200b\0\2\ud83d", "三天", "医生：", "患者：", "不", "没有", "、"] * 8
 
 
 @st.composite
