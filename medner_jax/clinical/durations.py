@@ -17,11 +17,11 @@ _DAYS_IN = {
 }
 _UNIT = "|".join(_DAYS_IN)
 _DIGITS = "一二两俩三四五六七八九十百"
-_NUMBER = rf"(?:\d{{1,4}}(?:\.\d{{1,2}})?|[{_DIGITS}]{{1,5}}|半|好几|几十?|数十?|多|大半)"
-_LENGTH = rf"{_NUMBER}(?:[-~～—至到、]{_NUMBER})?[多余来几+]?个?[多半]?(?:{_UNIT})(?:半|[多余]|左右|以上)?"
+_NUMBER = rf"(?:\d{{1,4}}(?:\.\d{{1,2}})?|[{_DIGITS}]{{1,5}}|半|好几|几十?|数十?|多|[大小]半)"
+_LENGTH = rf"{_NUMBER}(?:[-~～—至到、]{_NUMBER})?[多余来几+]?个?[多半整]?(?:{_UNIT})(?:半|[多余]|左右|以上)?"
 
 PHRASE = re.compile(
-    rf"(?=[\d{_DIGITS}半好几数多大近约将这最不超快])(?<![\d.{_DIGITS}])"
+    rf"(?=[\d{_DIGITS}半好几数多大小近约将这最不超快])(?<![\d.{_DIGITS}])"
     rf"(?P<recent>最近这?|近|这)?(?:将近|大约|大概|约|不到|不足|超过|快)?(?:{_LENGTH})(?:零?{_LENGTH})?(?P<ago>[以之]?前)?"
 )
 """Of folded text. `is_duration` tells durations from what only looks like one."""

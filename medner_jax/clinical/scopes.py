@@ -28,15 +28,15 @@ _AFTER_LIST = re.compile(
     rf"(?P<earlier>(?:{LIST}f*+,(?=F))*+)(?P<list>{LIST})"
     rf"(?:{_GONE}|[fehi]*+(?P<hedged>H)[fi]*+(?=[,;?])|[fehyiKAl]*+(?P<asked>[q?]|Q[fy]*+(?=[,;?]))|{_GONE_SINCE})?"
 )
-_REACHING = re.compile(rf"[HQD][fiO1-6]*+[^,;?TKHQDOW]*+{_MORE_LISTS}")
+_REACHING = re.compile(rf"[HQD][fiOK1-6]*+[^,;?TKHQDOW]*+{_MORE_LISTS}")
 _CONDITION = re.compile(r"C[^,;?TwCW]*+(?:,(?![1-6])[^,;?TwCW]*+){0,2}")
-_GENERAL = re.compile(rf"L[^,;?TL]*+{_MORE_LISTS}")
+_GENERAL = re.compile(rf"L[^,;?TL]*+{_MORE_LISTS}(?:,fi{LIST})?")  # …，表现为心慌
 _CHOICE = re.compile(rf"i[.f]{{0,4}}+{LIST}[fKq]*+,?(?P<cue>S)[.f]{{0,4}}+(?:{LIST})?")
 _ALL_PATIENTS = re.compile(r"(?<![^,;?])[.Fjf]{0,8}Ff?1[^,;?M]{0,6}+(?P<cue>M)[^;?]*+")
 _OF_SOMEONE = re.compile(r"(?<![Ff])[123456]")
 _DIAGNOSIS = re.compile(rf"(?:G|(?<![Ff])[13][fAw]*+[yi])[^,;?FG13]{{0,6}}+{LIST}")
 _HISTORY = re.compile(rf"{LIST}(?:[fe]*+(?P<history>h))?")
-_PAST = re.compile(r"[pg][^,;?wrbopg]*+(?:,?(?P<began>o)|[^;?wrbASTopg]*+)")
+_PAST = re.compile(r"[pg][^,;?wrbopg]*+(?:,?(?P<began>o)|[^;?wrbASTopg2]*+)")
 _REPEATED = re.compile(r"(?<![不没])([^\W不没]{1,3})[不没]\1")
 _ASKING = re.compile("[qQ?]")
 _NOT_IF = re.compile(rf"[Nnv]f*+{LIST}f*+a")
@@ -99,7 +99,11 @@ def _denials(outline: Outline) -> None:
     for scope in _DENIAL.finditer(symbols):
         # In 不发烧咳嗽厉害 only the missing comma makes a list.
         runs_on = scope[0][0] != "N" and _RUN_ON.match(symbols, scope.end() - 2)
-        _set(outline.within(scope.start(), scope.end() - bool(runs_on)), "denied", outline.word(scope.start()))
+        end = scope.end() - bool(runs_on)
+        # In 口苦，嗳气，无恶寒，便溏 each comma begins a new statement.
+        if symbols.endswith("F,F,", 0, scope.start()) and "," in scope[0]:
+            end = scope.start() + scope[0].index(",")
+        _set(outline.within(scope.start(), end), "denied", outline.word(scope.start()))
     for scope in _RHETORICAL.finditer(symbols):
         _mark(outline, scope, "affirmed")
 
@@ -120,7 +124,9 @@ def _cues_after(outline: Outline, role: Role | None) -> None:
             is_one_list = role == "doctor" or symbols[max(found.start() - 1, 0)] == "i"
             _set(outline.within(found.start() if is_one_list else start, cue), "asked", outline.word(cue))
         else:
-            first = found.start() if "l" in symbols[found.end("list") : cue] else start
+            # 发烧，咳嗽都没有 needs both. 咽干，声嘶、咽痛均已消失 has its list already.
+            is_one_list = "l" in symbols[found.end("list") : cue] and found["list"] == "F"
+            first = found.start() if is_one_list else start
             _set(outline.within(first, cue), "hedged" if kind == "hedged" else "denied", outline.word(cue))
 
 
@@ -170,11 +176,11 @@ def _doctors_statements(outline: Outline) -> None:
         is_impersonal = "F1" in said or (is_lecture and not _OF_SOMEONE.search(said))
         asks = bool(_ASKING.search(said) or "U" in said) and "W" not in said
         for finding in outline.within(*sentence.span()):
-            if finding.mood == "supposed" or (is_impersonal and finding.mood != "plain"):
+            if finding.mood == "supposed" or is_impersonal:
                 finding.mood = "general"
             elif counsel and finding.mood in ("plain", "denied"):
                 finding.mood, finding.cue = "general", counsel
-            finding.is_presumed = asks and not is_impersonal
+            finding.is_presumed = asks
 
 
 def _past(outline: Outline) -> None:
