@@ -100,8 +100,8 @@ def _denials(outline: Outline) -> None:
         # In 不发烧咳嗽厉害 only the missing comma makes a list.
         runs_on = scope[0][0] != "N" and _RUN_ON.match(symbols, scope.end() - 2)
         end = scope.end() - bool(runs_on)
-        # In 口苦，嗳气，无恶寒，便溏 each comma begins a new statement.
-        if symbols.endswith("F,F,", 0, scope.start()) and "," in scope[0]:
+        # In 口苦，嗳气，无恶寒，便溏 and in 结膜无充血，晶状体混浊 each comma begins a new statement.
+        if scope[0][0] == "N" and symbols.endswith(("F,F,", "."), 0, scope.start()) and "," in scope[0]:
             end = scope.start() + scope[0].index(",")
         _set(outline.within(scope.start(), end), "denied", outline.word(scope.start()))
     for scope in _RHETORICAL.finditer(symbols):

@@ -38,6 +38,12 @@ def test_the_regression_sentences(case):
     assert all(entity.cue in case["text"] for entity in found.entities if entity.status != "present")
 
 
+def test_sentences_that_were_written_without_sight_of_the_rules():
+    lines = (FIXTURES / "findings.txt").read_text(encoding="utf-8").splitlines()
+    pairs = [pair for line in lines for pair in zip(assessed(line), marked(line).entities, strict=True)]
+    assert sum(found.status == gold.status for found, gold in pairs) >= 0.95 * len(pairs) > 400
+
+
 @pytest.mark.parametrize(
     "line",
     [
@@ -57,6 +63,7 @@ def test_the_regression_sentences(case):
         "[口苦|+]，[嗳气|+]，无[恶寒|-]，[便溏|+]",
         "[咽干|+]，[声嘶|-]、[咽痛|-]均已消失",
         "造影排除了[冠心病|-]，[肺炎|?]尚不能排除",
+        "结膜无[充血|-]，[晶状体混浊|+]",
         "无任何明显诱因出现[腹痛|+]",
         "未见异常[结节|-]，没有感觉到[胸闷|-]",
         "[压痛|-]、[反跳痛|-]均为阴性",
