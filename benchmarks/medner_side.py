@@ -3,7 +3,6 @@
 import dataclasses
 import subprocess
 import sys
-from collections import Counter
 from typing import Any
 
 import jax
@@ -12,6 +11,7 @@ import numpy as np
 import medner_jax
 from medner_jax.cli.process import keep_freed_memory
 from medner_jax.corpora import Corpus, Split
+from medner_jax.hub import find_model
 from medner_jax.nn.crf import Chain, Transitions
 from medner_jax.runtime import product_dtype, replicated
 from medner_jax.training.batches import Batches, make_examples
@@ -20,6 +20,7 @@ from medner_jax.training.run import tagging_loss
 from medner_jax.training.start import Start
 from medner_jax.training.step import State, make_step
 from medner_jax.weights.export import read_export, write_export
+from medner_jax.weights.model import Model
 
 from racing import Work
 from workload import CRF_LENGTH, CRF_ROWS, CRF_TYPES, SENTENCE, Workload
@@ -38,22 +39,21 @@ def write_models(workload: Workload) -> tuple[str, int]:
     write_export(model, workload.model)
     if not workload.student.exists():
         # Trained a little, since random tags would make an entity of nearly every character.
+        fast = medner_jax.preset("fast")
         settings = {"encoder.name": workload.encoder, "train.epochs": 1, "train.min_steps": 100}
-        _train_student(workload, workload.student, settings)
+        settings |= {"out": workload.student, "encoder.width": min(fast.encoder.width, model.architecture.hidden_size)}
+        medner_jax.train(fast.override(settings), {"train": workload.train, "dev": workload.train[:50]})
     weights = [array.size for path, array in jax.tree.leaves_with_path(model.params) if path[-1].key != "embedding"]
     return jax.devices()[0].device_kind, 2 * sum(weights)
 
 
-def _train_student(workload: Workload, out: Any, settings: dict[str, Any]) -> None:
-    width = read_export(workload.model).architecture.hidden_size
-    fast = medner_jax.preset("fast")
-    config = fast.override({"out": out, "encoder.width": min(fast.encoder.width, width), **settings})
-    medner_jax.train(config, {"train": workload.train, "dev": workload.train[:50]})
-
-
 def training(workload: Workload, batch_size: int) -> Work:
-    """Steps from a real run's plan, packing included."""
-    model, devices = read_export(workload.model), jax.devices()[:1]
+    return _steps(read_export(workload.model), workload, batch_size, workload.steps)
+
+
+def _steps(model: Model, workload: Workload, batch_size: int, count: int | None) -> Work:
+    """Steps from a real run's plan, packing included. With no `count`, a whole epoch."""
+    devices = jax.devices()[:1]
     model = dataclasses.replace(model, config=model.config.override({"train.batch_size": batch_size}))
     batches = Batches(make_examples(workload.train, model), model, devices=1, local=[0])
     optimizer = make_optimizer(model.config, batches.steps)
@@ -63,7 +63,7 @@ def training(workload: Workload, batch_size: int) -> Work:
     def work() -> float:
         nonlocal state
         done = 0
-        for number in range(workload.steps):
+        for number in range(count or batches.steps_per_epoch):
             batch, characters = batches(number % batches.steps)
             state, measures = step(state, batch)
             done += characters
@@ -113,18 +113,21 @@ def crf(_: Workload, job: str) -> Work:
 
 def compilations(workload: Workload) -> tuple[int, int]:
     """How often the training step and the predictor compile, over texts of every length and lots of every size."""
-    compiled: Counter[str] = Counter()
+    compiled: list[str] = []
 
-    def count(event: str, duration_secs: float, **about: Any) -> None:
-        compiled[about.get("fun_name", "")] += event.endswith("backend_compile_duration")
+    def count(event: str, duration_secs: float, **_: Any) -> None:
+        compiled.extend([event] * event.endswith("backend_compile_duration"))
 
     jax.monitoring.register_event_duration_secs_listener(count)
-    settings = {"encoder.name": workload.encoder, "encoder.dilations": (1,), "encoder.width": 16}
-    _train_student(workload, workload.folder / "counted", settings | {"train.batch_size": 1, "train.epochs": 1})
-    steps = sum(times for name, times in compiled.items() if "step" in name)
-    recognizer, text = medner_jax.load(workload.folder / "counted"), "".join(workload.texts) * 10
+    steps = 0
+    for batch_size in (1, 16):
+        epoch = _steps(read_export(find_model(workload.student)), workload, batch_size, None)
+        compiled.clear()
+        epoch()
+        steps = max(steps, len(compiled))
+    recognizer, text = medner_jax.load(workload.student), "".join(workload.texts) * 10
     compiled.clear()
-    for length in [*range(1, 300), *range(300, 40_000, 499)]:
+    for length in [*range(1, 300), *range(300, 12_000, 199)]:
         recognizer(text[:length])
         list(recognizer.pipe([text[: length % 50]] * (length // 50)))
-    return steps, compiled.total()
+    return steps, len(compiled)

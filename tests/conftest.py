@@ -92,3 +92,10 @@ def medner(capsys, monkeypatch):
         return capsys.readouterr().err + str(stop.value.code)
 
     return call
+
+
+@pytest.fixture
+def predict(medner, run, recognizer, monkeypatch):
+    """In this process, and with the session's compiled model."""
+    monkeypatch.setattr(medner_jax, "load", lambda *_, **__: recognizer)
+    return lambda *arguments, **options: medner("predict", run, *arguments, **options)

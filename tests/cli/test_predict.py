@@ -13,13 +13,6 @@ from medner_jax.inference import jobs
 from support import FIXTURES, finish, json_lines, python, start, toy_documents
 
 
-@pytest.fixture
-def predict(medner, run, recognizer, monkeypatch):
-    """In this process, and with the session's compiled model."""
-    monkeypatch.setattr(medner_jax, "load", lambda *_, **__: recognizer)
-    return lambda *arguments, **options: medner("predict", run, *arguments, **options)
-
-
 def mentions(record):
     return [entity["text"] for entity in record["entities"]]
 

@@ -13,12 +13,6 @@ from medner_jax.inference import jobs
 from support import bare, json_lines, marked
 
 
-@pytest.fixture
-def predict(medner, run, recognizer, monkeypatch):
-    monkeypatch.setattr(medner_jax, "load", lambda *_, **__: recognizer)
-    return lambda *arguments, **options: medner("predict", run, *arguments, **options)
-
-
 def states(record):
     return {entry["concept"]: state for state in (*STATES, "others") for entry in record[state]}
 
