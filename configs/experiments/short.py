@@ -1,9 +1,9 @@
-"""Every architecture on bert-base-chinese for two epochs, which two CPU cores can do in an afternoon."""
+"""Every architecture on bert-base-chinese for one epoch of small batches, which two CPU cores can do in two hours."""
 
 from medner_jax import Config, preset
 from medner_jax.experiments import Experiment, System, named_experiment
 
-SCHEDULE = {"encoder.name": "google-bert/bert-base-chinese", "train.epochs": 2}
+SCHEDULE = {"encoder.name": "google-bert/bert-base-chinese", "train.epochs": 1, "train.batch_size": 8}
 
 main_paper = named_experiment("fusion")
 systems = [
@@ -15,7 +15,7 @@ systems = [
 ]
 systems += [
     System("GCA", preset("gca").override(SCHEDULE)),
-    System("Phenonizer", preset("phenonizer").override(SCHEDULE | {"train.epochs": 6})),  # Its steps cost a third.
+    System("Phenonizer", preset("phenonizer").override(SCHEDULE | {"train.epochs": 3})),  # Its steps cost a third.
     System("Word2Vec", preset("word2vec")),
 ]
 experiment = Experiment(
