@@ -22,6 +22,7 @@ from medner_jax.errors import MednerError
 
 if TYPE_CHECKING:
     from medner_jax.inference import Recognizer
+    from medner_jax.lexicon import Lexicon
 
 __all__ = [
     "Config",
@@ -33,6 +34,7 @@ __all__ = [
     "ReadConfig",
     "StatusConfig",
     "TrainConfig",
+    "annotate",
     "assess",
     "evaluate",
     "load",
@@ -50,16 +52,25 @@ def load(
     precision: Precision = "auto",
     batch_size: int | None = None,
     status: StatusConfig | None = None,
+    dictionary: "str | Path | Lexicon | None" = None,
 ) -> "Recognizer":
-    """Opens a run, an export or `hf:owner/name`. `batch_size` counts the packed rows that a device takes at once."""
+    """Opens a run, an export or `hf:owner/name`. `batch_size` counts the packed rows that a device takes at once.
+
+    `dictionary` is a file of terms to force or forbid.
+    """
     from medner_jax.hub import find_model
 
     folder = find_model(model)  # A wrong path is reported before JAX's slow import.
+    if isinstance(dictionary, str | Path):
+        from medner_jax.formats.dictionaries import read_dictionary
+
+        dictionary = read_dictionary([dictionary])
 
     from medner_jax.inference import Recognizer
     from medner_jax.weights.export import read_export
 
-    return Recognizer(read_export(folder), precision=precision, batch_size=batch_size, status=status)
+    export = read_export(folder)
+    return Recognizer(export, precision=precision, batch_size=batch_size, status=status, dictionary=dictionary)
 
 
 def train(config: Config, data: Any = None) -> dict[str, Any]:
@@ -98,8 +109,28 @@ def evaluate(
 ) -> dict[str, Any]:
     """What `medner evaluate --json` prints."""
     from medner_jax.inference.scoring import evaluated
+    from medner_jax.review import only_reviewed
 
-    return evaluated(recognizer, gold, train)[1]
+    return evaluated(recognizer, only_reviewed(gold, "The gold data"), train)[1]
+
+
+def annotate(
+    texts: Iterable[str | Document],
+    *,
+    dictionary: str | Path | None = None,
+    rules: str | Path | None = None,
+    model: "Recognizer | None" = None,
+) -> list[Document]:
+    """What `medner annotate` writes: proposals that await review, beside any labels that people have made."""
+    from medner_jax.annotation.patterns import Patterns
+    from medner_jax.annotation.proposing import Proposer, proposals
+    from medner_jax.formats.dictionaries import read_dictionary
+
+    if isinstance(texts, str | Document):
+        raise MednerError("annotate takes a list of texts.")
+    lexicon = read_dictionary([dictionary]) if dictionary else model.dictionary if model else None
+    documents = [text if isinstance(text, Document) else Document(text, annotated=False) for text in texts]
+    return proposals(Proposer(lexicon, Patterns(rules) if rules else None, model), documents)
 
 
 def assess(documents: Iterable[Document], status: StatusConfig | None = None) -> list[Document]:

@@ -237,6 +237,8 @@ class Config(_Section):
     """A trained model that labels the unlabelled text. Its encoder takes the place of the pretrained one."""
     unlabelled: tuple[str, ...] = ()
     """Files of raw text for the teacher to label, or to train Word2Vec on, in any form that predict reads."""
+    machine_labels: Annotated[bool, Suppress] = False
+    """Train on labels that await review too. They are never dev or test gold."""
     findings: tuple[str, ...] = ()
     """The types that get a status. By default, those that the common label sets call symptoms, signs or diseases."""
     seed: int = 0

@@ -1,5 +1,6 @@
 """The records that run through everything: a text and the entities found in it."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeVar
@@ -87,6 +88,16 @@ def dialogue_key(document: Document) -> tuple[str, ...] | None:
     return str(document.fields.get("file")), str(document.fields.get("sheet")), str(document.dialogue)
 
 
+def identities(documents: Iterable[Document]) -> list[tuple[object, ...]]:
+    """What makes a text the same one in another file, in any order: its words, dialogue, and which repeat it is."""
+    seen: Counter[tuple[object, ...]] = Counter()
+    found: list[tuple[object, ...]] = []
+    for document in documents:
+        seen[key := (document.text, dialogue_key(document))] += 1
+        found.append((*key, seen[key]))
+    return found
+
+
 def kept_apart(parts: Mapping[str, Sequence[Document]]) -> list[Document]:
     """The documents of several files as one list. If files share dialogue ids, each turn is told its `file`."""
     ids = [key for part in parts.values() for key in set(map(dialogue_key, part)) if key]
@@ -122,3 +133,16 @@ def longest_first(spans: Iterable[Spanlike]) -> list[Spanlike]:
             taken[span.start : span.end] = b"\1" * (span.end - span.start)
             kept.append(span)
     return sorted(kept, key=lambda span: span.start)
+
+
+def by_priority(*ranks: Sequence[Entity]) -> list[Entity]:
+    """Each rank's entities, except those that overlap what was kept of an earlier rank."""
+    first, *later = [rank for rank in ranks if rank] or [()]
+    kept, taken = list(first), bytearray(max((entity.end for rank in ranks for entity in rank), default=0))
+    marked = 0
+    for rank in later:
+        for entity in kept[marked:]:
+            taken[entity.start : entity.end] = b"\1" * (entity.end - entity.start)
+        marked = len(kept)
+        kept += [entity for entity in rank if taken.find(1, entity.start, entity.end) < 0]
+    return kept

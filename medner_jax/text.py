@@ -1,9 +1,10 @@
 """Folding characters for lookup, and where sentences end. The user's text itself is never changed."""
 
 import functools
+import itertools
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from importlib.metadata import version
 
 import opencc
@@ -14,6 +15,7 @@ CLAUSE_ENDS = "，,、：: "
 FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@＝＋－＠])")
 
 _NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?", re.ASCII)
+_UNSEEN = re.compile("(?<= )[ \0]+|\0+")
 _FOLDING_RULES = 1
 
 # Unicode's Equivalent_Unified_Ideograph, for the supplementary radicals that pass for whole characters
@@ -96,6 +98,15 @@ def fold(text: str) -> str:
 def fold_lines(text: str) -> str:
     """The same, but line ends stay as \\n, and each invisible character becomes \\0."""
     return text.translate(_FOLDED_LINES)
+
+
+def fold_visible(text: str) -> tuple[str, Sequence[int]]:
+    """The same without invisible characters and repeated spaces, and the offset that each remaining character had."""
+    folded = fold_lines(text)
+    if "\0" not in folded and "  " not in folded:
+        return folded, range(len(folded))
+    edges = [0, *itertools.chain.from_iterable(gap.span() for gap in _UNSEEN.finditer(folded)), len(folded)]
+    return _UNSEEN.sub("", folded), list(itertools.chain.from_iterable(map(range, edges[::2], edges[1::2])))
 
 
 def comparable(text: str) -> str:

@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import jax
 import pytest
@@ -99,3 +100,14 @@ def predict(medner, run, recognizer, monkeypatch):
     """In this process, and with the session's compiled model."""
     monkeypatch.setattr(medner_jax, "load", lambda *_, **__: recognizer)
     return lambda *arguments, **options: medner("predict", run, *arguments, **options)
+
+
+@pytest.fixture(scope="module")
+def page():
+    chromium = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if chromium is None and not os.environ.get("CI"):
+        pytest.skip("Chromium is not on the PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium).new_page()

@@ -192,6 +192,22 @@ def serving(answer):
         server.server_close()
 
 
+@contextlib.contextmanager
+def served(model, *options, env=None):
+    """The real `medner serve`. Yields its address, and a list that holds its output once it has stopped."""
+    process, log = start("serve", model, "--port", 0, *options, env=env), []
+    try:
+        for line in process.stderr:
+            log.append(line)
+            if line.startswith("Serving on"):
+                break
+        assert process.poll() is None, log
+        yield re.search(r"http://\S+(?=/)", log[-1])[0], log
+    finally:
+        process.terminate()
+        log += process.communicate(timeout=30)
+
+
 def hub(repositories, *, otherwise=403):
     """Answers as the Hugging Face Hub does, for {"owner/name": folder}."""
     commit = "a" * 40

@@ -6,7 +6,21 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from medner_jax.cli import assess, convert, evaluate, experiment, export, inspect, predict, table, train
+from medner_jax.cli import (
+    accept,
+    annotate,
+    assess,
+    convert,
+    evaluate,
+    experiment,
+    export,
+    inspect,
+    predict,
+    serve,
+    table,
+    train,
+    vote,
+)
 from medner_jax.cli.process import collect_seldom, ignore_abandoned_writes
 from medner_jax.errors import MednerError
 
@@ -16,6 +30,10 @@ _COMMANDS = {
     "assess": assess,
     "table": table,
     "evaluate": evaluate,
+    "annotate": annotate,
+    "vote": vote,
+    "accept": accept,
+    "serve": serve,
     "convert": convert,
     "inspect": inspect,
     "export": export,

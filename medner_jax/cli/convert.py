@@ -21,6 +21,9 @@ def main(argv: list[str]) -> None:
         choices=["chunks", "status", "blind"],
         help="rewrite findings as Phenonizer's PS and NS types, as symptoms with a status, or as symptoms with none",
     )
+    parser.add_argument(
+        "--mark-reviewed", action="store_true", help="say that a person has checked every label that a machine made"
+    )
     add_overwrite(parser)
     add_status_options(parser, source=False)
     add_reading_options(parser)
@@ -30,6 +33,7 @@ def main(argv: list[str]) -> None:
     from medner_jax.formats import choose_output, read_all
     from medner_jax.formats.sources import name_of, only_annotated
     from medner_jax.progress import say
+    from medner_jax.review import accepted, with_marks
 
     output = choose_output(arguments.out, arguments.format, overwrite=arguments.overwrite, inputs=[arguments.file])
     documents, name = read_all(arguments.file, reading_options(arguments)), name_of(arguments.file)
@@ -39,6 +43,10 @@ def main(argv: list[str]) -> None:
         documents = only_annotated(documents, name)
     else:
         say(f"{name}: none of its {len(documents):,} texts is annotated, so they are written as texts to annotate.")
+    if arguments.mark_reviewed:
+        documents = list(map(accepted, documents))
+    elif arguments.negation or output.format == "doccano":  # These lose the scores that tell a model's entities.
+        documents = with_marks(documents)
     if arguments.negation:
         from medner_jax.clinical.assessor import assessor_for
         from medner_jax.clinical.chunks import in_scheme

@@ -6,10 +6,12 @@ from pathlib import Path
 
 import medner_jax
 from medner_jax.cli.options import (
+    add_dictionary_options,
     add_model_options,
     add_overwrite,
     add_reading_options,
     add_status_options,
+    load_dictionary,
     load_model,
     new_parser,
     reading_options,
@@ -26,6 +28,7 @@ def main(argv: list[str]) -> None:
     parser.add_argument("--json", action="store_true", help="print everything as JSON, with scores as fractions")
     parser.add_argument("--report", "--out", metavar="FILE.html", help="write a page on which to browse the errors")
     add_overwrite(parser)
+    add_dictionary_options(parser)
     add_status_options(parser)
     add_reading_options(parser)
     arguments = parser.parse_args(argv)
@@ -36,18 +39,19 @@ def main(argv: list[str]) -> None:
     from medner_jax.hub import find_model
     from medner_jax.progress import progress_bar
     from medner_jax.render.terminal import score_rows, table
+    from medner_jax.review import only_reviewed
 
     model, report = find_model(arguments.model), arguments.report and Path(arguments.report).expanduser()
     if report:
         check_writable(
             report,
             overwrite=arguments.overwrite,
-            inputs=[*filter(None, (arguments.file, arguments.train)), model],
+            inputs=[*filter(None, (arguments.file, arguments.train)), *arguments.dictionary, model],
         )
-    gold = _documents(arguments.file, "test", reading_options(arguments))
+    gold = only_reviewed(_documents(arguments.file, "test", reading_options(arguments)), arguments.file)
     train = _documents(arguments.train, "train", reading_options(arguments)) if arguments.train else None
     arguments.model = model
-    recognizer = load_model(arguments)
+    recognizer = load_model(arguments, dictionary=load_dictionary(arguments))
 
     from medner_jax.inference.scoring import evaluated
 

@@ -13,6 +13,7 @@ from medner_jax.config import Config, Precision, ReadConfig, StatusConfig, setti
 
 if TYPE_CHECKING:
     from medner_jax.inference import Recognizer
+    from medner_jax.lexicon import Lexicon
 
 FORMAT_HELP = (
     "jsonl, json, conll, doccano, label-studio, csv, tsv, xlsx, html or highlight; by default, from the output's name"
@@ -58,10 +59,37 @@ def status_options(arguments: argparse.Namespace) -> StatusConfig:
     )
 
 
-def load_model(arguments: argparse.Namespace, status: StatusConfig | None = None) -> "Recognizer":
+def add_dictionary_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--dictionary",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="term, type and perhaps concept on each line; the type - forbids a term; may be repeated",
+    )
+    parser.add_argument("--dictionary-type", metavar="TYPE", help="for a list of terms that have no type")
+
+
+def load_dictionary(arguments: argparse.Namespace) -> "Lexicon | None":
+    from medner_jax.formats.dictionaries import read_dictionary
+
+    return read_dictionary(arguments.dictionary, arguments.dictionary_type) if arguments.dictionary else None
+
+
+def load_model(
+    arguments: argparse.Namespace, status: StatusConfig | None = None, *, dictionary: "Lexicon | None" = None
+) -> "Recognizer":
     keep_freed_memory()
     options = {"precision": arguments.precision, "batch_size": arguments.batch_size}
-    return medner_jax.load(arguments.model, **options, status=status or status_options(arguments))
+    return medner_jax.load(
+        arguments.model, **options, status=status or status_options(arguments), dictionary=dictionary
+    )
+
+
+def positive(word: str) -> int:
+    if not word.isdecimal() or int(word) < 1:
+        raise argparse.ArgumentTypeError("must be a whole number, at least 1")
+    return int(word)
 
 
 class _SpokenColumns(argparse.Action):

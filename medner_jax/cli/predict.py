@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING
 
 from medner_jax.cli.options import (
     FORMAT_HELP,
+    add_dictionary_options,
     add_model_options,
     add_overwrite,
     add_reading_options,
     add_status_options,
+    load_dictionary,
     load_model,
     new_parser,
     reading_options,
@@ -36,6 +38,7 @@ def main(argv: list[str]) -> None:
     parser.add_argument("--out", metavar="FILE", help="written when complete; after a kill, the same command goes on")
     parser.add_argument("--format", metavar="F", help=FORMAT_HELP)
     add_overwrite(parser)
+    add_dictionary_options(parser)
     add_status_options(parser)
     add_reading_options(parser, annotations=False)
     arguments = parser.parse_intermixed_args(argv)
@@ -54,7 +57,8 @@ def _predict(arguments: argparse.Namespace) -> None:
     on_screen = arguments.out in (None, "-") and sys.stdout.isatty()
     format_name = arguments.format or ("highlight" if on_screen else None)
     model = find_model(arguments.model)
-    output = choose_output(arguments.out, format_name, overwrite=arguments.overwrite, inputs=[*arguments.files, model])
+    inputs = [*arguments.files, *arguments.dictionary, model]
+    output = choose_output(arguments.out, format_name, overwrite=arguments.overwrite, inputs=inputs)
     # Files are read through once first, so that a bad row is reported now rather than hours from now.
     can_reread = not any(
         name == "-" or Path(name).is_fifo() or Path(name).is_char_device() or name == "/dev/stdin"
@@ -62,7 +66,7 @@ def _predict(arguments: argparse.Namespace) -> None:
     )
     total, items = _counted_items(arguments) if can_reread else (None, _items(arguments))
     arguments.model = model
-    recognizer = load_model(arguments)
+    recognizer = load_model(arguments, dictionary=load_dictionary(arguments))
 
     from medner_jax.inference.jobs import predict_items, predict_to_file
 

@@ -23,6 +23,7 @@ def main(argv: list[str]) -> None:
         help="a config file, or a shipped one (default: ours)",
     )
     parser.add_argument("--no-test", action="store_true", help="report dev alone, as while choosing settings")
+    parser.add_argument("--machine-labels", action="store_true", help="train on labels that await review too")
     add_reading_options(parser)
     cluster = parser.add_argument_group("several hosts (found without these under Slurm and on TPU pods)")
     cluster.add_argument("--coordinator", metavar="HOST:PORT", help="where process 0 listens")
@@ -51,7 +52,10 @@ def _config(arguments: argparse.Namespace, overrides: list[str]) -> Config:
     base = preset(arguments.config)
     config = base.override(named_settings(base, overrides, "train"))
     return dataclasses.replace(
-        config, test=config.test and not arguments.no_test, read=reading_options(arguments, config.read)
+        config,
+        test=config.test and not arguments.no_test,
+        machine_labels=config.machine_labels or arguments.machine_labels,
+        read=reading_options(arguments, config.read),
     )
 
 

@@ -1,5 +1,6 @@
 """Finding and reading a corpus's splits."""
 
+import dataclasses
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -11,15 +12,18 @@ from medner_jax.corpora.corpus import Corpus, Split
 from medner_jax.corpora.demonstration import sample_splits
 from medner_jax.corpora.downloads import PUBLIC_CORPORA, fetch
 from medner_jax.corpora.splitting import divide
-from medner_jax.documents import kept_apart
+from medner_jax.documents import Document, dialogue_key, kept_apart
 from medner_jax.errors import MednerError
 from medner_jax.formats import read_annotated
 from medner_jax.formats.folders import data_entries
 from medner_jax.formats.huggingface import names_dataset, open_dataset
 from medner_jax.progress import say
+from medner_jax.review import HOW_TO_ACCEPT, awaiting_review, only_reviewed, parted
+from medner_jax.text import comparable
 
 UNSPLIT = "all"
 
+_TRAINING_ANYWAY = "`medner train --machine-labels` trains on them."
 _SPLIT_WORDS = {
     "train": "train",
     "training": "train",
@@ -35,9 +39,52 @@ _SPLIT_WORDS = {
 }
 
 
-def load_corpus(data: Any, options: ReadConfig, *, shares: Sequence[int] = (3, 1, 1)) -> Corpus:
+def load_corpus(
+    data: Any, options: ReadConfig, *, shares: Sequence[int] = (3, 1, 1), machine_labels: bool = False
+) -> Corpus:
     """One set is split by `shares`, a missing dev set is a tenth of train, and an unlabelled test set is dropped."""
-    return corpus_of(load_splits(data, options), data, shares)
+    splits = load_splits(data, options)
+    name = UNSPLIT if UNSPLIT in splits else "train"
+    if not machine_labels or name not in splits:
+        return corpus_of(reviewed_splits(splits), data, shares)
+    whole = splits.pop(name)
+    reviewed, others = parted(whole.documents)
+    splits = reviewed_splits(splits)
+    if "dev" in splits:
+        corpus = corpus_of({name: whole, **splits}, data, shares)
+        corpus = dataclasses.replace(corpus, train=Split(whole.source, reviewed))
+    elif others and not reviewed:
+        raise MednerError(
+            f"{whole.source} has only machine labels, which cannot score a model. Review some texts, and put them "
+            "beside it as the dev file of a folder with train and dev."
+        )
+    else:
+        corpus = corpus_of({name: Split(whole.source, reviewed), **splits}, data, shares)
+    return _with_machine_labels(corpus, others)
+
+
+def reviewed_splits(splits: Mapping[str, Split]) -> dict[str, Split]:
+    """A test set that nobody has reviewed is dropped, as an unlabelled one is."""
+    kept = {}
+    for name, split in splits.items():
+        remedy = _TRAINING_ANYWAY if name in ("train", UNSPLIT) else f"They are never {name} gold."
+        if name == "test" and split.documents and all(awaiting_review(split.documents)):
+            say(f"The test set ({split.source}) has only machine labels, so it will not be scored.")
+        else:
+            kept[name] = Split(split.source, only_reviewed(split.documents, split.source, f"{remedy} {HOW_TO_ACCEPT}"))
+    return kept
+
+
+def _with_machine_labels(corpus: Corpus, documents: Sequence[Document]) -> Corpus:
+    """They join train alone, except for texts and dialogues that a person has labelled in any split."""
+    labelled = {_unit_of(document) for split in corpus.splits.values() for document in split.documents}
+    added = [document for document in documents if _unit_of(document) not in labelled]
+    say(f"Machine-labelled texts that join the training set: {len(added):,} of {len(documents):,}.")
+    return dataclasses.replace(corpus, train=Split(corpus.train.source, [*corpus.train.documents, *added]))
+
+
+def _unit_of(document: Document) -> object:
+    return dialogue_key(document) or comparable(document.text)
 
 
 def corpus_of(splits: dict[str, Split], data: Any, shares: Sequence[int] = (3, 1, 1)) -> Corpus:

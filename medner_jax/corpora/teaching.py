@@ -23,7 +23,8 @@ def corpus_for(config: Config, data: Any = None) -> Corpus:
     if data is None and config.teacher:
         return with_unlabelled(_teachers_corpus(find_model(config.teacher), config.teacher), config)
     options = config.read.for_annotations() if config.unlabelled else config.read
-    return with_unlabelled(load_corpus("sample" if data is None else data, options), config)
+    corpus = load_corpus("sample" if data is None else data, options, machine_labels=config.machine_labels)
+    return with_unlabelled(corpus, config)
 
 
 def with_unlabelled(corpus: Corpus, config: Config) -> Corpus:

@@ -9,7 +9,7 @@ from medner_jax.clinical.knowledge import findings_among
 from medner_jax.clinical.labelled import labels_with_statuses, with_implied_statuses
 from medner_jax.config import Config, ReadConfig
 from medner_jax.corpora import Corpus, Split, load_corpus, load_splits
-from medner_jax.corpora.loading import corpus_of, name_of
+from medner_jax.corpora.loading import corpus_of, name_of, reviewed_splits
 from medner_jax.corpora.splitting import divide
 from medner_jax.documents import Document, kept_apart
 from medner_jax.errors import MednerError
@@ -22,7 +22,7 @@ def corpora_of(experiment: Experiment, data: str, options: ReadConfig) -> list[C
     """One, or one for each fold. A fold is the test set, and a tenth of the rest chooses the weights."""
     if not experiment.folds:
         return [load_corpus(data, options, shares=experiment.shares)]
-    splits = load_splits(data, options)
+    splits = reviewed_splits(load_splits(data, options))
     pooled = _joined(name_of(data), (split for name, split in splits.items() if name != "test" or len(splits) == 1))
     folds = divide(pooled, (1,) * experiment.folds)
     rests = (_joined(f"the other folds of {pooled.source}", (o for o in folds if o is not fold)) for fold in folds)
@@ -36,7 +36,7 @@ def _joined(source: str, splits: Iterable[Split]) -> Split:
 
 def target_of(data: str, options: ReadConfig, corpus: Corpus, renamed: Mapping[str, str]) -> Split:
     """All of another corpus that was not trained on, with only the types that it shares, under our names."""
-    whole, known = _joined(name_of(data), load_splits(data, options).values()), corpus.train.labels
+    whole, known = _joined(name_of(data), reviewed_splits(load_splits(data, options)).values()), corpus.train.labels
     ours = {label.casefold(): label for label in known}
     shared = {label: name for label in whole.labels if (name := ours.get(renamed.get(label, label).casefold()))}
     if not shared:

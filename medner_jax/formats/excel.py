@@ -6,6 +6,7 @@ import re
 import warnings
 import zipfile
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -21,20 +22,30 @@ _ESCAPE = re.compile("_x([0-9A-Fa-f]{4})_")  # How a workbook spells a control c
 
 def excel_rows(path: Path, reading: Reading) -> Iterator[tuple[str, Row]]:
     """Every visible sheet that has the text column, or the one that `--sheet` names."""
+    with _workbook(path, reading) as book:
+        sheets = _chosen_sheets(book, reading)
+        usable = [sheet for sheet in sheets if header_index(_top(sheet, path), reading) is not None] or sheets[:1]
+        if reading.options.sheet is None:
+            reading.note("sheets that are hidden or lack the text column, not read", len(book.worksheets) - len(usable))
+        for sheet in usable:
+            for place, row in under_header(_sheet_rows(sheet, path), reading):
+                named = len(usable) > 1 and "document" not in row.cells
+                yield place, row._replace(cells={"sheet": sheet.title} | row.cells) if named else row
+
+
+def bare_rows(path: Path, reading: Reading) -> Iterator[tuple[str, Sequence[Any]]]:
+    """The cells of every visible sheet, with no header assumed."""
+    with _workbook(path, reading) as book:
+        for sheet in _chosen_sheets(book, reading):
+            yield from _sheet_rows(sheet, path)
+
+
+@contextmanager
+def _workbook(path: Path, reading: Reading) -> Iterator[Any]:
     with path.open("rb") as file:
         try:
             _check_size(zipfile.ZipFile(file), reading)
-            book = _open(file, data_only=True)
-            sheets = _chosen_sheets(book, reading)
-            usable = [sheet for sheet in sheets if header_index(_top(sheet, path), reading) is not None] or sheets[:1]
-            if reading.options.sheet is None:
-                reading.note(
-                    "sheets that are hidden or lack the text column, not read", len(book.worksheets) - len(usable)
-                )
-            for sheet in usable:
-                for place, row in under_header(_sheet_rows(sheet, path), reading):
-                    named = len(usable) > 1 and "document" not in row.cells
-                    yield place, row._replace(cells={"sheet": sheet.title} | row.cells) if named else row
+            yield _open(file, data_only=True)
         except (MednerError, MemoryError):
             raise
         except Exception:  # openpyxl lets through whatever its zip and XML readers raise.

@@ -1,17 +1,21 @@
-"""Label Studio: its JSON and JSON-MIN exports in, and tasks to import out."""
+"""Label Studio: reading its JSON and JSON-MIN exports."""
 
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, TextIO
+from pathlib import Path
+from typing import Any
 
-from medner_jax.documents import STATUSES, Document
+from medner_jax.config import ReadConfig
+from medner_jax.documents import STATUSES
+from medner_jax.formats.decoding import open_text
 from medner_jax.formats.dialects import make_mark
 from medner_jax.formats.items import Item, find_text_columns, make_document, missing_text
-from medner_jax.formats.losses import Losses
-from medner_jax.formats.native import other_fields, write_array
+from medner_jax.formats.json_text import json_records
+from medner_jax.formats.label_studio_tasks import SOURCE_NOTE
 from medner_jax.formats.offsets import Mark, Marked, Usual
 from medner_jax.formats.reading import BadRecord, Reading
+from medner_jax.review import without_mark
 
 _LINK = re.compile(r"(/data/|(https?|s3|gs|azure-blob)://)\S+")
 _FLAT_KEYS = ("id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time")
@@ -56,7 +60,7 @@ def task_item(task: Mapping[str, Any], reading: Reading) -> tuple[str, Item]:
     fields = ({"id": task["id"]} if "id" in task else {}) | {key: data[key] for key in data if key != keys[0]}
 
     def annotation() -> Marked | None:
-        marks = _chosen_marks(task, reading)
+        marks = _proposed_marks(task, reading) if reading.wants_proposals else _chosen_marks(task, reading)
         if (
             marks is not None
             and _LINK.fullmatch(text)
@@ -68,7 +72,7 @@ def task_item(task: Mapping[str, Any], reading: Reading) -> tuple[str, Item]:
             )
         return None if marks is None else Marked(text, marks, Usual())
 
-    return name, Item(make_document(text, fields), annotation)
+    return name, Item(without_mark(make_document(text, fields)), annotation)
 
 
 def _chosen_marks(task: Mapping[str, Any], reading: Reading) -> list[Mark] | None:
@@ -84,9 +88,38 @@ def _chosen_marks(task: Mapping[str, Any], reading: Reading) -> list[Mark] | Non
         people = ", ".join(_names(each)[0] for each in annotations)
         raise BadRecord(
             f"It has {len(versions)} annotations that disagree (by annotators {people}), and no single ground truth.",
-            "Mark one as ground truth in Label Studio, or choose one person's work with --annotator ID.",
+            "Mark one as ground truth in Label Studio, take one person's with --annotator ID, or run `medner vote`.",
         )
     return versions[0] if versions else None
+
+
+def _proposed_marks(task: Mapping[str, Any], reading: Reading) -> list[Mark] | None:
+    """The prediction that a review began from, or else the last. An export gives most predictions as bare ids."""
+    begun = [annotation.get("prediction") for annotation in _objects(task.get("annotations"))]
+    listed = task["predictions"] if isinstance(task.get("predictions"), list) else []
+    predictions = [each for each in [*listed, *begun] if isinstance(each, dict) and "result" in each]
+    return _marks(_objects(predictions[-1]["result"]), reading) if predictions else None
+
+
+def _source(region: Mapping[str, Any]) -> str:
+    notes = region["meta"].get("text") if isinstance(region.get("meta"), dict) else None
+    note = str(notes[0]) if isinstance(notes, list) and notes else ""
+    return note.removeprefix(SOURCE_NOTE) if note.startswith(SOURCE_NOTE) else "model"
+
+
+def annotators(path: str, options: ReadConfig) -> list[str]:
+    """The ids of the people whose work is in an export."""
+    if Path(path).suffix.lower() != ".json":
+        return []
+    reading = Reading(path, options, quiet=True)
+    with open_text(Path(path).expanduser(), reading) as file:
+        tasks = (
+            (place, task)
+            for place, task in unflattened(json_records(file, reading, by_line=False))
+            if isinstance(task, dict)
+        )
+        read = reading.each(tasks, lambda task: _objects(task.get("annotations") or task.get("completions")))
+        return sorted({_names(each)[0] for _, own in read for each in own if not each.get("was_cancelled")})
 
 
 def _names(annotation: Mapping[str, Any]) -> list[str]:
@@ -114,6 +147,7 @@ def _marks(results: list[dict[str, Any]], reading: Reading) -> list[Mark]:
         if "labels" not in value and str(region.get("type", "labels")).endswith("labels"):
             raise BadRecord("A region has no `labels`; only projects that use the Labels and Text tags can be read.")
         labels = value.get("labels", [])
+        source = {"source": _source(region)} if reading.wants_proposals else {}
         for label in labels if isinstance(labels, list) else [labels]:
             marks.append(
                 make_mark(
@@ -121,46 +155,7 @@ def _marks(results: list[dict[str, Any]], reading: Reading) -> list[Mark]:
                     value.get("end", ""),
                     label,
                     value.get("text"),
-                    choices.get(str(region.get("id")), {}),
+                    choices.get(str(region.get("id")), {}) | source,
                 )
             )
     return marks
-
-
-def write_label_studio(documents: Iterable[Document], file: TextIO, losses: Losses, *, predicted: bool) -> None:
-    """A model's entities go in as predictions, so that they cannot pass for someone's review."""
-
-    documents = documents if predicted else list(documents)
-    any_scored = predicted or any(map(_is_scored, documents))
-
-    def task(document: Document) -> dict[str, Any]:
-        by_machine = predicted or (_is_scored(document) if document.entities else any_scored and document.annotated)
-        losses.details(document, held=("fields", "annotated", "status", "score"))
-        task: dict[str, Any] = {"data": {"text": document.text} | other_fields(document)}
-        if by_machine:
-            task["predictions"] = [{"model_version": "medner-jax", "result": _results(document)}]
-        elif document.annotated:
-            task["annotations"] = [{"result": _results(document)}]
-        return task
-
-    write_array(map(task, documents), file)
-
-
-def _is_scored(document: Document) -> bool:
-    return any(entity.score is not None for entity in document.entities)
-
-
-def _results(document: Document) -> list[dict[str, Any]]:
-    results = []
-    for number, entity in enumerate(document.entities):
-        region: dict[str, Any] = {"id": f"e{number}", "to_name": "text"}
-        place = {"start": entity.start, "end": entity.end, "text": entity.text}
-        score = {} if entity.score is None else {"score": entity.score}
-        results.append(
-            region | {"from_name": "label", "type": "labels", "value": place | {"labels": [entity.label]}} | score
-        )
-        if entity.status:
-            results.append(
-                region | {"from_name": "status", "type": "choices", "value": place | {"choices": [entity.status]}}
-            )
-    return results

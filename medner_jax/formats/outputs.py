@@ -13,11 +13,12 @@ from medner_jax.documents import Document
 from medner_jax.errors import MednerError
 from medner_jax.files import publishing
 from medner_jax.formats.conll import write_conll
-from medner_jax.formats.label_studio import write_label_studio
+from medner_jax.formats.label_studio_tasks import labelling_config, write_label_studio
 from medner_jax.formats.losses import Losses
 from medner_jax.formats.native import doccano_record, native_record, write_array, write_lines
 from medner_jax.formats.spreadsheets import Spool, entity_table, write_csv, write_excel
 from medner_jax.progress import say
+from medner_jax.review import is_machine_made, is_marked_unreviewed, marked_unreviewed
 
 FORMATS = ("jsonl", "json", "conll", "doccano", "label-studio", "csv", "tsv", "xlsx", "html", "highlight")
 _BY_SUFFIX = {f".{name}": name for name in ("jsonl", "json", "conll", "csv", "tsv", "xlsx", "html")}
@@ -91,6 +92,24 @@ def choose_output(
     return Output(path.resolve() if path.is_symlink() else path, format_name)
 
 
+def config_beside(output: Output, *, overwrite: bool, inputs: Sequence[str | Path]) -> Path | None:
+    """Where the labelling config goes, if the output is a file of Label Studio tasks."""
+    if output.format != "label-studio" or output.path is None:
+        return None
+    path = output.path.with_name(f"{output.path.name.removesuffix('.json')}.xml")
+    check_writable(path, overwrite=overwrite, inputs=inputs)
+    return path
+
+
+def write_labelling_config(
+    path: Path, documents: Iterable[Document], labels: Iterable[str] = (), *, shown: Sequence[str] = ()
+) -> None:
+    types = sorted({*labels, *(entity.label for document in documents for entity in document.entities)})
+    with publishing(path) as scratch, utf8_file(scratch, "w") as file:
+        file.write(labelling_config(types, shown=shown))
+    say(f"The project's labelling config is {path}.")
+
+
 def check_writable(path: Path, *, overwrite: bool, inputs: Sequence[str | Path]) -> None:
     for source in (Path(each).expanduser() for each in inputs):
         if path.exists() and _is_read_as(source, path):
@@ -142,6 +161,12 @@ def standard_output() -> Iterator[TextIO]:
     sys.stdout.flush()
 
 
+def _unless_marked(document: Document) -> Document:
+    if is_marked_unreviewed(document):
+        raise MednerError("CoNLL cannot say that these labels await review. Choose another format.")
+    return document
+
+
 def _write_stream(
     documents: Iterable[Document], file: TextIO, format_name: str, losses: Losses, predicted: bool
 ) -> None:
@@ -151,11 +176,17 @@ def _write_stream(
         case "json":
             write_array(map(native_record, documents), file)
         case "doccano":
-            write_lines((doccano_record(document, losses) for document in documents), file)
+            # Scores and sources are lost here, so only a mark can tell that a machine made the labels.
+            marked = (
+                marked_unreviewed(d) if predicted or any(map(is_machine_made, d.entities)) else d for d in documents
+            )
+            write_lines((doccano_record(document, losses) for document in marked), file)
         case "label-studio":
             write_label_studio(documents, file, losses, predicted=predicted)
         case "conll":
-            write_conll(documents, file, losses)
+            if predicted:
+                say("CoNLL cannot say that a model made these tags. Keep the file apart from annotated data.")
+            write_conll(map(_unless_marked, documents), file, losses)
         case "html":
             from medner_jax.render.html import documents_page
 

@@ -27,6 +27,8 @@ class Reading:
         self.source, self.options, self._streaming, self._quiet = str(source), options, streaming, quiet
         self.file = self.source
         """Where the pass is now, when the source is a folder."""
+        self.wants_proposals = False
+        """Whether to take a Label Studio task's prediction, in place of its annotation."""
         self._notes: Counter[str] = Counter()
         self._first_bad: tuple[str, BadRecord] | None = None
         self._bad = 0

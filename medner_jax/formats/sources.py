@@ -47,7 +47,17 @@ _ELSEWHERE = {
 
 def read_all(source: Any, options: ReadConfig, *, name: str | None = None) -> list[Document]:
     """Every text with its annotations, those that nobody has annotated included."""
-    reading = Reading(name or name_of(source), options)
+    return _documents(source, Reading(name or name_of(source), options))
+
+
+def read_proposals(source: Any, options: ReadConfig) -> list[Document]:
+    """The same, but of a Label Studio task, what a machine proposed."""
+    reading = Reading(name_of(source), options, quiet=True)
+    reading.wants_proposals = True
+    return _documents(source, reading)
+
+
+def _documents(source: Any, reading: Reading) -> list[Document]:
     parts = {}
     for items in _parts(source, reading, annotations=True):
         parts[reading.file] = annotated_documents(items, reading)

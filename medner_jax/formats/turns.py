@@ -43,7 +43,7 @@ def _cell(document: Document, name: str, reading: Reading, place: str) -> str | 
     return value if type(value) is int else (value is not None and str(value).strip()) or None
 
 
-def _item_of(document: Document) -> Item:
+def item_of(document: Document) -> Item:
     """A document that `predict` joined from several columns has them among its fields, and is taken apart again."""
     roles = {e.fields["column"]: e.fields.get("speaker") for e in document.entities if "column" in e.fields}
     columns: list[Column] = []
@@ -82,7 +82,7 @@ def process_rows(runs: Iterable[list[Item]], process: Processor) -> Iterator[Doc
 
 def process_documents(documents: Iterable[Document], process: Processor) -> list[Document]:
     """The same for documents that have been read whole, with their entities."""
-    return list(process_rows(runs_of(list(map(_item_of, documents))), process))
+    return list(process_rows(runs_of(list(map(item_of, documents))), process))
 
 
 def _turns(item: Item) -> list[Document]:

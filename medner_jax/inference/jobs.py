@@ -11,7 +11,6 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from filelock import FileLock, Timeout
 
 from medner_jax.config import ReadConfig
@@ -46,10 +45,9 @@ def predict_to_file(
             f"{folder} is in the way, and is not an unfinished prediction. Move it, or choose another --out."
         )
     folder.mkdir(mode=0o700, exist_ok=True)
-    # Rows that another model, precision, set of rules or choice of columns made are never mixed in.
+    # Rows that another model, precision, set of rules, dictionary or choice of columns made are never mixed in.
     roles = zlib.crc32(ascii([options.text_columns, options.patient_columns, options.doctor_columns]).encode())
-    maker = [recognizer.model.checksum, np.dtype(recognizer.dtype).name, recognizer.status_source]
-    rows = folder / f"rows-{'-'.join(map(str, [*maker, recognizer.assessor.fingerprint, roles]))}.jsonl"
+    rows = folder / f"rows-{recognizer.fingerprint}-{roles}.jsonl"
     try:
         with FileLock(folder / ".lock", blocking=False):
             remaining, kept = _resume(rows, runs_of(items))

@@ -60,6 +60,11 @@ class Predictor:
         )
         self._params = replicated(operands, self._devices)
 
+    def compile_all(self) -> None:
+        """So that no later call waits for the compiler."""
+        for shape in self.shapes:
+            jax.block_until_ready(self.forward(self._params, self._packed([], [], *shape)))
+
     def start(self, pieces: Sequence[Piece]) -> Callable[[], Found]:
         """Sets the devices to work, and returns the function that waits for what they find."""
         calls, params = list(self._calls(pieces)), self._params
@@ -87,14 +92,13 @@ class Predictor:
         for call, owners in calls.items():
             needed = -(-min(layout.rows - call * most_rows * devices, most_rows * devices) // devices)
             count, length = next(s for s in self.shapes if s[0] >= needed and s[1] >= layout.length)
-            rows = pack(
-                [pieces[index] for index in owners.values()],
-                list(owners),
-                (devices * count, length),
-                self._model.vocabulary,
-                with_pinyin=self._model.architecture.is_chinesebert,
-            )
-            yield jax.tree.map(lambda array: array.reshape(devices, -1, *array.shape[1:]), rows), owners
+            yield self._packed([pieces[index] for index in owners.values()], list(owners), count, length), owners
+
+    def _packed(self, pieces: Sequence[Piece], places: list[tuple[int, int]], count: int, length: int) -> Rows:
+        devices, model = len(self._devices), self._model
+        shape = (devices * count, length)
+        rows = pack(pieces, places, shape, model.vocabulary, with_pinyin=model.architecture.is_chinesebert)
+        return jax.tree.map(lambda array: array.reshape(devices, -1, *array.shape[1:]), rows)
 
 
 def _at_once(function: Callable[[Rows], Tagging], rows: Rows) -> Future[Tagging]:

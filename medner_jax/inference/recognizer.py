@@ -11,6 +11,7 @@ import numpy as np
 from jaxtyping import Float
 
 from medner_jax.clinical.assessor import Assessor, without_assessment
+from medner_jax.clinical.knowledge import findings_among
 from medner_jax.config import Precision, StatusConfig
 from medner_jax.consultations import by_consultation, complete_runs
 from medner_jax.documents import MAX_TEXT_LENGTH, Document, Entity, Span
@@ -20,12 +21,17 @@ from medner_jax.encoding.tokens import Tokens
 from medner_jax.encoding.windows import Window, join_windows
 from medner_jax.errors import MednerError
 from medner_jax.inference.predictor import Predictor, usual_rows
+from medner_jax.lexicon import Lexicon
 from medner_jax.nn.tagger import Params
+from medner_jax.progress import say
 from medner_jax.runtime import explaining_memory, product_dtype, use_compilation_cache
 from medner_jax.weights.model import Model
 
 _CALLS_PER_CHUNK = 16  # Windows are packed a chunk at a time, and only its last call has spare rows.
 _LESS_MEMORY = "Lower --batch-size."
+
+Amendment = Callable[[Document, Sequence[Entity]], list[Entity]]
+"""From a text as it was given and the network's entities, to the entities that are assessed."""
 
 
 class _Turn(NamedTuple):
@@ -48,13 +54,19 @@ class Recognizer:
         batch_size: int | None = None,
         devices: Sequence[Any] | None = None,
         status: StatusConfig | None = None,
+        dictionary: Lexicon | None = None,
     ) -> None:
         if batch_size is not None and batch_size < 1:
             raise MednerError(f"The batch size must be at least 1, not {batch_size}.")
         status = status or StatusConfig()
         if status.source == "learned" and not model.status_labels:
             raise MednerError("This model has not learned statuses, since its training data had none. Use the rules.")
-        self.findings = status.findings_among(model.labels) or model.findings
+        self.dictionary = dictionary
+        added = [label for label in dictionary.labels if label not in model.labels] if dictionary else []
+        if added:
+            say(f"The dictionary has types that the model lacks: {', '.join(added)}.")
+        self.labels = (*model.labels, *added)
+        self.findings = status.findings_among(self.labels) or (*model.findings, *findings_among(added))
         self.assessor = Assessor(() if status.source == "none" else self.findings, status.rules, status.synonyms)
         self.status_source = model.about.get("status", "rules") if status.source == "auto" else status.source
         """rules, learned or none."""
@@ -68,8 +80,10 @@ class Recognizer:
         self.use(model.params)
 
     @property
-    def labels(self) -> tuple[str, ...]:
-        return self.model.labels
+    def fingerprint(self) -> str:
+        """Differs if the weights, precision, rules or dictionary do."""
+        parts = [self.model.checksum, np.dtype(self.dtype).name, self.status_source, self.assessor.fingerprint]
+        return "-".join(map(str, [*parts, *([self.dictionary.fingerprint] if self.dictionary else [])]))
 
     def use(self, params: Params) -> None:
         """Swaps the weights and keeps the compiled programs, as training does for each dev score."""
@@ -89,8 +103,10 @@ class Recognizer:
         """The same, but the Documents keep their own entities, and the findings among them are assessed."""
         return self._each(documents, self.assess_consultations)
 
-    def predict_consultations(self, consultations: Iterable[list[Document]]) -> Iterator[list[Document]]:
-        return map(self._predicted, self._read(consultations))
+    def predict_consultations(
+        self, consultations: Iterable[list[Document]], amend: Amendment | None = None, assessor: Assessor | None = None
+    ) -> Iterator[list[Document]]:
+        return (self._predicted(turns, amend, assessor) for turns in self._read(consultations))
 
     def assess_consultations(self, consultations: Iterable[list[Document]]) -> Iterator[list[Document]]:
         if self.status_source != "learned":
@@ -115,13 +131,21 @@ class Recognizer:
         runs = complete_runs(list(documents) if may_interleave else documents, _itself)
         return by_consultation(runs, _itself, process)
 
-    def _predicted(self, turns: Sequence[_Turn]) -> list[Document]:
-        found = [turn.document.with_entities(turn.tokens.entities(turn.spans, self.labels)) for turn in turns]
-        return self._assessed(found, turns)
+    def _predicted(
+        self, turns: Sequence[_Turn], amend: Amendment | None = None, assessor: Assessor | None = None
+    ) -> list[Document]:
+        amend = amend or self._with_dictionary
+        found = [t.document.with_entities(amend(t.document, t.tokens.entities(t.spans, self.labels))) for t in turns]
+        return self._assessed(found, turns, assessor)
 
-    def _assessed(self, documents: Sequence[Document], turns: Sequence[_Turn]) -> list[Document]:
-        is_learned = self.status_source == "learned"
-        return self.assessor(documents, partial(self._learned_status, turns) if is_learned else None)
+    def _with_dictionary(self, document: Document, entities: Sequence[Entity]) -> list[Entity]:
+        return self.dictionary.amended(document.text, entities) if self.dictionary else list(entities)
+
+    def _assessed(
+        self, documents: Sequence[Document], turns: Sequence[_Turn], assessor: Assessor | None = None
+    ) -> list[Document]:
+        learned = partial(self._learned_status, turns) if self.status_source == "learned" else None
+        return (assessor or self.assessor)(documents, learned)
 
     def _learned_status(self, turns: Sequence[_Turn], number: int, entity: Entity) -> list[float] | None:
         _, tokens, _, votes = turns[number]

@@ -8,7 +8,7 @@ from medner_jax.documents import Document, Entity
 from medner_jax.render.colours import colour_of
 from medner_jax.render.nesting import captions, nested
 
-_TEXT_STYLE = """
+TEXT_STYLE = """
 .medner { font: 16px/2.3 system-ui, "PingFang SC", "Microsoft YaHei", "Noto Sans CJK SC", sans-serif;
   white-space: pre-wrap; overflow-wrap: anywhere; }
 .medner mark { color: #111; padding: .2em .3em; margin: 0 .1em; border-radius: .3em; }
@@ -66,7 +66,7 @@ def _opening_tag(entity: Entity, *, paused: bool) -> str:
 def notebook_html(document: Document) -> str:
     # Jupyter would typeset whatever lies between two dollar signs.
     body = highlighted(document.text, document.entities)
-    return f'<style>{_TEXT_STYLE}</style><div class="tex2jax_ignore mathjax_ignore">{body}</div>'
+    return f'<style>{TEXT_STYLE}</style><div class="tex2jax_ignore mathjax_ignore">{body}</div>'
 
 
 def page(title: str, body: Iterable[str], style: str = "") -> Iterator[str]:
@@ -74,7 +74,7 @@ def page(title: str, body: Iterable[str], style: str = "") -> Iterator[str]:
         '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
         """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">\n"""
-        f"<title>{escape(title)}</title>\n<style>{_PAGE_STYLE}{_TEXT_STYLE}{style}</style>\n<h1>{escape(title)}</h1>\n"
+        f"<title>{escape(title)}</title>\n<style>{_PAGE_STYLE}{TEXT_STYLE}{style}</style>\n<h1>{escape(title)}</h1>\n"
     )
     yield from body
     yield "</html>\n"

@@ -1,8 +1,5 @@
 import html.parser
-import os
-import shutil
 
-import pytest
 from hypothesis import given
 
 import medner_jax
@@ -51,17 +48,6 @@ def test_markup_holds_the_text_and_covers_each_entity(document):
 
 def test_a_document_draws_itself_in_a_notebook():
     assert ">头痛</mark>" in from_markup("我[头痛|sym]")._repr_html_()
-
-
-@pytest.fixture(scope="module")
-def page():
-    chromium = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if chromium is None and not os.environ.get("CI"):
-        pytest.skip("Chromium is not on the PATH")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium).new_page()
 
 
 def test_a_script_in_a_text_stays_text_in_a_browser(page, tmp_path):

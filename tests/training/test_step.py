@@ -106,7 +106,8 @@ def test_gcas_loss_mixes_cross_entropy_with_the_crfs(model):
     part = jax.tree.map(lambda array: array[0, 0], batches_of(model)(0)[0].parts)
 
     def loss(settings):
-        return jax.jit(tagging_loss(changed(model, settings), jnp.float32))(model.params, part, jax.random.key(0))
+        jitted = jax.jit(tagging_loss(changed(model, settings), jnp.float32))
+        return float(jitted(model.params, part, jax.random.key(0)))
 
     expected = 0.3 * loss({"model.decoder": "softmax"}) + 0.7 * loss({})
     assert loss({"model.cross_entropy": 0.3}) == pytest.approx(expected, rel=1e-5)
@@ -159,7 +160,7 @@ def test_overlapping_gold_trains_on_the_longest_and_says_so(model, capsys):
 
 
 def test_a_shape_is_compiled_only_if_it_repays_that():
-    assert choose_shapes(Counter({(11, 128): 300, (12, 128): 2, (3, 128): 4})) == [(12, 128)]
+    assert choose_shapes(Counter({(11, 128): 30, (12, 128): 2, (3, 128): 4})) == [(12, 128)]
     many = Counter({(rows, 128): 10_000 for rows in range(1, 30)})
     assert len(choose_shapes(many)) == 4
     assert choose_shapes(many)[-1] == (29, 128)

@@ -1,0 +1,95 @@
+"""Hiding phone numbers, identity numbers and e-mail addresses. Names, places and dates stay."""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+import regex
+
+from medner_jax.documents import Document, Entity
+from medner_jax.formats.items import Item
+from medner_jax.text import fold_visible
+
+MASK = "*"
+
+_GAP = "(?: ?[.\\-－–—·] ?| )?"
+_BORN = rf"(?:0[1-9]|1[0-2]){_GAP}(?:0[1-9]|[12]\d|3[01])"
+_COUNTRY = rf"(?:[(（]?(?:[+＋]|00)?86[)）]?{_GAP})?"
+_LABEL = r"[a-z0-9\-]{1,63}"
+_DOMAIN = rf"(?:{_LABEL}[.．]){{1,5}}[a-z]{{2,24}}|(?:{_LABEL}。){{1,3}}(?:com|cn|net|org|edu)"
+_MOBILE_GROUPS = ((3, 4, 4), (4, 3, 4), (4, 4, 3), (3, 3, 5))
+_MOBILE = "|".join(_GAP.join(rf"\d{{{count}}}" for count in groups) for groups in _MOBILE_GROUPS)
+_LANDLINE = rf"[(（]?0(?:10|2\d|[3-9]\d\d)[)）]?{_GAP}[2-9]\d{{2,3}}{_GAP}\d{{4}}"
+_LOCAL = rf"(?<=(?:电话|座机|号码|致电|固话|联系方式|tel|phone)[:：. 是为]{{0,3}})[2-9]\d{{2,3}}{_GAP}\d{{4}}"
+_IDENTITY = (
+    rf"\d{{6}}{_GAP}(?:18|19|20)\d\d{_GAP}{_BORN}{_GAP}\d{{3}}[\dx×]",
+    r"(?<!\d\.)\d{17}[\dx×]",
+    rf"[1-9]\d{{7}}{_BORN}\d{{3}}",  # The old kind, of fifteen digits.
+)
+# Every repeat is bounded, so the search is linear.
+_KINDS = {
+    "e-mail address": rf"[a-z0-9_.%+\-．＿－]{{1,64}} ?[@＠] ?(?:{_DOMAIN})",
+    "identity number": rf"(?<!\d)(?:{'|'.join(_IDENTITY)})(?!\d)",
+    "phone number": rf"(?<!\d)(?:{_COUNTRY}(?:(?=1[3-9])(?:{_MOBILE})|{_LANDLINE})|{_LOCAL})(?!\d)",
+}
+_ANY = regex.compile("|".join(f"({pattern})" for pattern in _KINDS.values()))
+_MAY_HOLD_ONE = regex.compile(r"[\d@＠]")
+
+
+class Masker:
+    """Each hidden character becomes one `*`, so offsets hold."""
+
+    def __init__(self) -> None:
+        self.counts: Counter[str] = Counter()
+        self._aliases: dict[object, str] = {}
+
+    def __call__(self, document: Document) -> Document:
+        text = self.text(document.text)
+        return Document(
+            text,
+            tuple(self._entity(entity, text) for entity in document.entities),
+            self.value(document.fields),
+            self._alias(document.dialogue),
+            self._alias(document.speaker),
+            document.annotated,
+        )
+
+    def item(self, item: Item) -> Item:
+        document = self(item.document)
+        return Item(document, columns=tuple(column._replace(name=self._alias(column.name)) for column in item.columns))
+
+    def text(self, text: str) -> str:
+        if not _MAY_HOLD_ONE.search(text):
+            return text
+        visible, offsets = fold_visible(text)
+        parts, done = [], 0
+        for match in _ANY.finditer(visible):
+            start, end = offsets[match.start()], offsets[match.end() - 1] + 1
+            self.counts[list(_KINDS)[(match.lastindex or 1) - 1]] += 1
+            parts += [text[done:start], MASK * (end - start)]
+            done = end
+        return "".join([*parts, text[done:]])
+
+    def value(self, value: Any) -> Any:
+        """A spreadsheet stores a phone number as a number, and an identity number as a rounded one."""
+        if isinstance(value, Mapping):
+            return {self._alias(key): self.value(each) for key, each in value.items()}
+        if isinstance(value, list | tuple):
+            return list(map(self.value, value))
+        if isinstance(value, float) and not value.is_integer():
+            return value
+        written = f"{value:.0f}" if isinstance(value, float) else str(value)
+        return value if (masked := self.text(written)) == written else masked
+
+    def _alias(self, name: Any) -> Any:
+        """What tells dialogues, speakers or fields apart must go on doing so."""
+        if self.value(name) is name:
+            return name
+        return self._aliases.setdefault(name, f"masked-{len(self._aliases) + 1}")
+
+    def _entity(self, entity: Entity, text: str) -> Entity:
+        details = {
+            name: self.value(getattr(entity, name)) for name in ("source", "concept", "cue", "duration", "fields")
+        }
+        return dataclasses.replace(entity, text=text[entity.start : entity.end], **details)

@@ -1,0 +1,110 @@
+"""What a round of review gives the next: more training data, a larger dictionary, and the machine's share."""
+
+import dataclasses
+import itertools
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from medner_jax.annotation.voting import DISPUTES
+from medner_jax.documents import Document, dialogue_key, identities, independent_units
+from medner_jax.evaluation.scores import keys
+from medner_jax.formats.dictionaries import is_plain_entry
+from medner_jax.lexicon import Lexicon, Term, lookup_key
+from medner_jax.review import is_machine_made, is_marked_unreviewed
+
+
+class Grown(NamedTuple):
+    documents: list[Document]
+    added: int
+    changed: int
+    """Texts that were there with other labels of a person's."""
+
+
+def grown(earlier: Sequence[Document], reviewed: Sequence[Document], batch: str) -> Grown:
+    """A text that is there already keeps its place, and takes the new labels. `batch` names the reviewed file."""
+    together, changed = dict(zip(identities(earlier), earlier, strict=True)), 0
+    reviewed = _apart_from(earlier, reviewed, batch)
+    for identity, document in zip(identities(reviewed), reviewed, strict=True):
+        before = together.get(identity)
+        if before and before.annotated and is_marked_unreviewed(before):
+            changed += any(
+                (e.start, e.end, e.label) not in keys(document) for e in before.entities if e.source == "human"
+            )
+        elif before and before.annotated:
+            if _judgements(before) == _judgements(document):
+                continue
+            changed += 1
+        fields = {name: value for name, value in document.fields.items() if name != DISPUTES}
+        together[identity] = dataclasses.replace(document, fields=fields)
+    return Grown(list(together.values()), len(together) - len(earlier), changed)
+
+
+def _apart_from(earlier: Sequence[Document], reviewed: Sequence[Document], batch: str) -> list[Document]:
+    """Batches may each number their dialogues from 1. It is the same one only if one has all of the other's turns."""
+    turns: Sequence[dict[object, set[str]]] = (defaultdict(set), defaultdict(set))
+    for own, documents in zip(turns, (earlier, reviewed), strict=True):
+        for document in documents:
+            own[dialogue_key(document)].add(document.text)
+    before, now = turns
+    clashing = {key for key, texts in now.items() if key and texts - before[key] and before[key] - texts}
+    tags = {key: f"{batch}#{zlib.crc32(ascii(sorted(now[key])).encode()):x}" for key in clashing}
+    return [
+        dataclasses.replace(d, fields={**d.fields, "file": tags[key]}) if (key := dialogue_key(d)) in tags else d
+        for d in reviewed
+    ]
+
+
+def unreviewed(documents: Sequence[Document], reviewed: Iterable[Document]) -> set[int]:
+    """The indices of the texts that are not among those reviewed, and of all turns of a dialogue that has one."""
+    done = {(str(document.dialogue), document.text) for document in reviewed}
+    units = independent_units(documents)
+    left = (unit for unit in units if any((str(documents[i].dialogue), documents[i].text) not in done for i in unit))
+    return set(itertools.chain.from_iterable(left))
+
+
+def _judgements(document: Document) -> set[tuple[object, ...]]:
+    return {(entity.start, entity.end, entity.label, entity.status) for entity in document.entities}
+
+
+def new_terms(reviewed: Sequence[Document], known: Mapping[str, Term]) -> dict[str, str]:
+    """Mentions as first spelt, with their commonest type, if people gave it to at least half of their matches."""
+    types: dict[str, Counter[str]] = defaultdict(Counter)
+    spelt: dict[str, str] = {}
+    for entity in (entity for document in reviewed for entity in document.entities):
+        if is_plain_entry(entity.text, entity.label) and (key := lookup_key(entity.text)) not in known:
+            types[key][entity.label] += 1
+            spelt.setdefault(key, entity.text.strip())
+    # A candidate's concept is its own key, so that a match tells which it is.
+    candidates = {key: Term(counts.most_common(1)[0][0], key) for key, counts in types.items()}
+    lexicon = Lexicon({**candidates, **{key: Term(None) for key in known}})
+    balance: Counter[str | None] = Counter()
+    for document in reviewed:
+        gold = keys(document)
+        for start, end, (label, candidate) in lexicon.matches(document.text):
+            balance[candidate] += 1 if (start, end, label) in gold else -1
+    return {spelt[key]: str(term.label) for key, term in candidates.items() if balance[key] >= 0}
+
+
+def machines_share(reviewed: Sequence[Document], proposed: Sequence[Document]) -> dict[str, Any]:
+    """Over the reviewed texts that are among the proposed ones. A span is unchanged if its borders and type are."""
+    offers = dict(zip(identities(proposed), proposed, strict=True))
+    texts = final = 0
+    by_machine = not any(DISPUTES in document.fields for document in proposed)
+    offered: Counter[str] = Counter()
+    unchanged: Counter[str] = Counter()
+    for identity, document in zip(identities(reviewed), reviewed, strict=True):
+        if identity in offers and offers[identity].annotated:
+            texts, final, kept = texts + 1, final + len(document.entities), keys(document)
+            for entity in filter(is_machine_made, offers[identity].entities if by_machine else ()):
+                offered[entity.source or "model"] += 1
+                unchanged[entity.source or "model"] += (entity.start, entity.end, entity.label) in kept
+    return {
+        "texts": texts,
+        "final_spans": final,
+        "proposed": offered.total(),
+        "unchanged": unchanged.total(),
+        "share": unchanged.total() / final if final and by_machine else None,
+        "by_source": {name: {"proposed": offered[name], "unchanged": unchanged[name]} for name in sorted(offered)},
+    }

@@ -1,0 +1,93 @@
+"""A majority over several people's labels for the same texts."""
+
+import dataclasses
+import itertools
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from medner_jax.documents import Document, Entity, by_priority, identities
+from medner_jax.evaluation.scores import Counts, count_by_type, pooled
+from medner_jax.review import marked_unreviewed
+
+Ballots = dict[str, Document]
+"""One text as each person labelled it."""
+
+DISPUTES = "disputes"
+"""The field in which a task lists them. Such a task's predictions are people's work."""
+
+_VOTED_DETAILS = ("status", "concept", "subject", "historical", "duration")
+
+
+class Verdict(NamedTuple):
+    document: Document
+    """With the majority's spans. It awaits review if some question has no majority either way."""
+    ballots: Ballots
+    disputes: list[str]
+    is_open: bool
+
+
+def ballots_of(work: Mapping[str, Sequence[Document]]) -> list[Ballots]:
+    """In the order in which the texts first appear. Whoever has not labelled a text has no vote on it."""
+    found: dict[object, Ballots] = {}
+    for person, documents in work.items():
+        for identity, document in zip(identities(documents), documents, strict=True):
+            ballots = found.setdefault(identity, {})
+            if document.annotated:
+                ballots[person] = document
+    return list(filter(None, found.values()))
+
+
+def verdict_on(ballots: Ballots) -> Verdict:
+    """A span needs more than half of the votes, for its borders and its type at once."""
+    marks: dict[tuple[int, int, str], list[Entity]] = {}
+    for document in ballots.values():
+        for entity in document.entities:
+            marks.setdefault((entity.start, entity.end, entity.label), []).append(entity)
+    won = [votes for votes in marks.values() if 2 * len(votes) > len(ballots)]
+    kept = list(map(_agreed, won))
+    lost = [votes[0] for votes in marks.values() if 2 * len(votes) <= len(ballots)]
+    outvoted = set(lost) - set(_clear_of(kept, lost))
+    silent = Counter(entity for document in ballots.values() for entity in _clear_of(document.entities, lost))
+    disputes, is_open = [], False
+    for entity in sorted(lost, key=lambda entity: (entity.start, entity.end)):
+        votes = len(marks[entity.start, entity.end, entity.label])
+        is_tied = 2 * votes == len(ballots)
+        if is_tied or entity not in outvoted:
+            is_open |= is_tied or 2 * silent[entity] <= len(ballots)
+            disputes.append(f"{_named(entity)}: {votes} of {len(ballots)}")
+    for entity, marked in zip(kept, won, strict=True):
+        if entity.status is None and len(statuses := {each.status for each in marked if each.status}) > 1:
+            is_open = True
+            disputes.append(f"{_named(entity)}: {' or '.join(sorted(statuses))}")
+    document = next(iter(ballots.values())).with_entities(kept)
+    return Verdict(marked_unreviewed(document) if is_open else document, ballots, disputes, is_open)
+
+
+def agreement(ballots: Sequence[Ballots], people: Sequence[str]) -> dict[tuple[str, str], tuple[int, Counts]]:
+    """For each pair, how many texts both labelled, and one's spans there scored against the other's."""
+    found = {}
+    for pair in itertools.combinations(people, 2):
+        shared = [each for each in ballots if all(person in each for person in pair)]
+        first, second = ([each[person] for each in shared] for person in pair)
+        found[pair] = len(shared), pooled(count_by_type(first, second).values())
+    return found
+
+
+def _clear_of(marked: Sequence[Entity], entities: Sequence[Entity]) -> list[Entity]:
+    return by_priority(marked, entities)[len(marked) :]
+
+
+def _agreed(votes: Sequence[Entity]) -> Entity:
+    """Each detail needs a majority of those who stated it. What goes with a detail comes from one of them."""
+    details: dict[str, Any] = {}
+    for name in _VOTED_DETAILS:
+        stated = Counter(value for entity in votes if (value := getattr(entity, name)) is not None)
+        details[name] = next((value for value, count in stated.items() if 2 * count > stated.total()), None)
+    cue = next((entity.cue for entity in votes if entity.status == details["status"]), None)
+    days = next((entity.duration_days for entity in votes if entity.duration == details["duration"]), None)
+    return dataclasses.replace(votes[0], **details, cue=cue, duration_days=days)
+
+
+def _named(entity: Entity) -> str:
+    return f"{entity.text} ({entity.start}-{entity.end}, {entity.label})"

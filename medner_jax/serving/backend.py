@@ -1,0 +1,96 @@
+"""Label Studio's ML-backend protocol. Its requests carry secrets and addresses, which are never used."""
+
+import dataclasses
+from collections.abc import Awaitable, Callable, Sequence
+from typing import NamedTuple
+from xml.etree import ElementTree
+
+from fastapi import APIRouter, Response
+
+from medner_jax.documents import STATUSES, Document
+from medner_jax.formats.label_studio_tasks import Controls, labelling_config, prediction
+from medner_jax.serving.guard import HEADERS, json_response
+from medner_jax.serving.limits import Refusal
+from medner_jax.serving.schemas import Setup, Task, Tasks
+
+Reader = Callable[[Sequence[Document]], Awaitable[list[Document]]]
+
+
+class _Project(NamedTuple):
+    controls: Controls
+    field: str
+    labels: dict[str, str]
+    """The project's name for each of the model's types that it has."""
+
+
+def backend(read: Reader, labels: Sequence[str], version: str) -> APIRouter:
+    """Label Studio skips tasks that have a prediction of this `version`."""
+    router = APIRouter(tags=["Label Studio"])
+
+    @router.get("/label-config.xml", response_class=Response)
+    async def label_config() -> Response:
+        """A labelling config with the model's types."""
+        return Response(labelling_config(labels), headers=HEADERS, media_type="text/plain")
+
+    @router.post("/setup")
+    async def setup(_: Setup) -> Response:
+        return json_response({"model_version": version})
+
+    @router.post("/predict")
+    async def predict(request: Tasks) -> Response:
+        project = _project(request.label_config or labelling_config(labels), labels)
+        found = await read([_document(task, number, project.field) for number, task in enumerate(request.tasks)])
+        return json_response({"results": [prediction(_renamed(d, project), version, project.controls) for d in found]})
+
+    @router.post("/webhook")
+    async def webhook() -> Response:
+        """Events are ignored: the service never trains."""
+        return json_response({"status": "Unknown event"})
+
+    return router
+
+
+def _project(config: str, labels: Sequence[str]) -> _Project:
+    if "<!DOCTYPE" in config:
+        raise Refusal(422, "The labelling config has a DOCTYPE, which Label Studio's never do.")
+    try:
+        view = ElementTree.fromstring(config)
+    except (ElementTree.ParseError, UnicodeError):
+        raise Refusal(422, "The labelling config is not valid XML.") from None
+    texts = {text.get("name"): text for text in view.iter("Text")}
+    for control in (each for each in view.iter("Labels") if each.get("toName") in texts):
+        text, names = texts[control.get("toName")], _names(control, labels)
+        if names and text.get("valueType", "text").lower() != "text":
+            raise Refusal(422, "The project's tasks are links, which are never followed. Import the texts themselves.")
+        if names:
+            choices = (c for c in view.iter("Choices") if c.get("toName") == text.get("name") and c.get("perRegion"))
+            status = next((c.get("name") for c in choices if {o.get("value") for o in c} >= set(STATUSES)), None)
+            controls = Controls(control.get("name", ""), text.get("name", ""), status)
+            return _Project(controls, text.get("value", "").removeprefix("$"), names)
+    raise Refusal(
+        422,
+        f"The project has no Labels on a Text with any of {', '.join(labels)}. /label-config.xml fits.",
+    )
+
+
+def _names(control: ElementTree.Element, labels: Sequence[str]) -> dict[str, str]:
+    """A label fits a type by its value, its alias or its `predicted_values`, in any case. Results name its alias."""
+    own = {}
+    for label in control.iter("Label"):
+        for name in (label.get("value", ""), label.get("alias", ""), *label.get("predicted_values", "").split(",")):
+            own[name.strip().casefold()] = label.get("alias") or label.get("value", "")
+    return {label: own[label.casefold()] for label in labels if label.casefold() in own}
+
+
+def _document(task: Task, number: int, field: str) -> Document:
+    """A task that was imported from a plain text file, before the project had a config, keeps it under $undefined$."""
+    text = task.data.get(field, task.data.get("$undefined$"))
+    if not isinstance(text, str):
+        raise Refusal(422, f"tasks[{number}] has no string in the data field that the project's Text tag names.")
+    speaker = task.data.get("speaker")
+    return Document(text, speaker=speaker if isinstance(speaker, str) else None)
+
+
+def _renamed(document: Document, project: _Project) -> Document:
+    known = (entity for entity in document.entities if entity.label in project.labels)
+    return document.with_entities(dataclasses.replace(e, label=project.labels[e.label]) for e in known)

@@ -1,0 +1,78 @@
+"""Reading many requests' texts together, so that the rows that a device takes are full."""
+
+import asyncio
+import collections
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from medner_jax.documents import Document, independent_units
+from medner_jax.inference import Recognizer
+
+_CALLS_PER_BATCH = 8
+
+
+@dataclass
+class _Request:
+    documents: list[Document]
+    """Each is replaced by its result."""
+    unread: collections.deque[list[int]]
+    """The indices of each consultation. A dialogue never reaches beyond its request."""
+    answer: asyncio.Future[list[Document]]
+
+
+class Batcher:
+    """A batch is whatever came while the last was being read, so a lone request never waits."""
+
+    def __init__(self, recognizer: Recognizer) -> None:
+        self._recognizer = recognizer
+        self._characters = _CALLS_PER_BATCH * recognizer.predictor.tokens_per_call
+        self._waiting: collections.deque[_Request] = collections.deque()
+        self._thread = ThreadPoolExecutor(1)
+        self._working: asyncio.Task[None] | None = None
+
+    async def __call__(self, documents: Sequence[Document]) -> list[Document]:
+        """If the caller is cancelled, the texts that have not been read never are."""
+        if not documents:
+            return []
+        units, loop = collections.deque(independent_units(documents)), asyncio.get_running_loop()
+        self._waiting.append(request := _Request(list(documents), units, loop.create_future()))
+        if self._working is None or self._working.done():
+            self._working = loop.create_task(self._work())
+        return await request.answer
+
+    async def _work(self) -> None:
+        while batch := self._next_batch():
+            await self._answer(batch)
+            for request, _ in batch:
+                if not request.unread and not request.answer.done():
+                    request.answer.set_result(request.documents)
+
+    def _next_batch(self) -> list[tuple[_Request, list[int]]]:
+        """Requests take turns, a consultation each, so a large one does not hold up the small ones."""
+        batch, size = [], 0
+        while self._waiting and size < self._characters:
+            if not (request := self._waiting.popleft()).answer.done():
+                batch.append((request, unit := request.unread.popleft()))
+                size += sum(len(request.documents[index].text) + 2 for index in unit)
+                if request.unread:
+                    self._waiting.append(request)
+        return batch
+
+    async def _answer(self, batch: Sequence[tuple[_Request, list[int]]]) -> None:
+        consultations = [[request.documents[index] for index in unit] for request, unit in batch]
+        try:
+            found = await asyncio.wrap_future(self._thread.submit(self._read, consultations))
+        except Exception as error:
+            if len(batch) > 1:  # One request's failure is not its neighbours'.
+                for part in batch:
+                    await self._answer([part])
+            elif not batch[0][0].answer.done():
+                batch[0][0].answer.set_exception(error)
+            return
+        for (request, unit), turns in zip(batch, found, strict=True):
+            for index, document in zip(unit, turns, strict=True):
+                request.documents[index] = document
+
+    def _read(self, consultations: list[list[Document]]) -> list[list[Document]]:
+        return list(self._recognizer.predict_consultations(consultations))
