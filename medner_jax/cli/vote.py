@@ -89,7 +89,7 @@ def _write_disputes(verdicts: Sequence["Verdict"], path: Path) -> None:
 
     def task(verdict: "Verdict") -> dict:
         fields = {**verdict.document.fields, DISPUTES: "; ".join(verdict.disputes)}
-        versions = {"majority vote": verdict.document, **verdict.ballots}
+        versions = {**verdict.ballots, "majority vote": verdict.document}  # A review begins from the last.
         return task_of(dataclasses.replace(verdict.document, fields=fields), versions)
 
     with publishing(path) as scratch, utf8_file(scratch, "w") as file:

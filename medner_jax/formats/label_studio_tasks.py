@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 from medner_jax.documents import STATUSES, Document
 from medner_jax.formats.losses import Losses
 from medner_jax.formats.native import other_fields, write_array
-from medner_jax.render.colours import colour_of
+from medner_jax.render.colours import ink_of
 from medner_jax.review import awaiting_review, certainty, without_mark
 
 SOURCE_NOTE = "source: "
@@ -45,7 +45,8 @@ def task_of(document: Document, predictions: Mapping[str, Document]) -> dict[str
 
 def prediction(document: Document, version: str, controls: Controls | None = None) -> dict[str, Any]:
     """Its score is the least of its entities', so Label Studio can sort the least sure first."""
-    return {"model_version": version, "score": certainty(document), "result": _regions(document, controls)}
+    score = {"score": certainty(document)} if any(entity.score is not None for entity in document.entities) else {}
+    return {"model_version": version, **score, "result": _regions(document, controls)}
 
 
 def _regions(document: Document, controls: Controls | None = None) -> list[dict[str, Any]]:
@@ -68,7 +69,7 @@ def labelling_config(labels: Sequence[str], *, shown: Sequence[str] = ()) -> str
     view, names = ElementTree.Element("View"), Controls()
     choices = ElementTree.SubElement(view, "Labels", name=names.labels, toName=names.text)
     for label in labels:
-        ElementTree.SubElement(choices, "Label", value=label, background=colour_of(label))
+        ElementTree.SubElement(choices, "Label", value=label, background=ink_of(label))
     for field in shown:
         ElementTree.SubElement(view, "Header", value=f"${field}", size="6")
     ElementTree.SubElement(view, "Text", name=names.text, value="$text", granularity="symbol")

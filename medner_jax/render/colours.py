@@ -1,5 +1,6 @@
 """A colour for each label, the same in every view and every run."""
 
+import colorsys
 import zlib
 
 # Pale enough for black text. The common types of the common label sets keep apart; others share by hash.
@@ -22,3 +23,9 @@ def colour_of(label: str) -> str:
             return colour
     others = _PALETTE[len(_FAMILIES) :]
     return others[zlib.crc32(label.encode("utf-8", "replace")) % len(others)]
+
+
+def ink_of(label: str) -> str:
+    """The same hue, dark enough to write in."""
+    hue, _, saturation = colorsys.rgb_to_hls(*(part / 255 for part in bytes.fromhex(colour_of(label)[1:])))
+    return "#" + bytes(round(255 * part) for part in colorsys.hls_to_rgb(hue, 0.38, saturation)).hex()

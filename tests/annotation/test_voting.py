@@ -73,8 +73,8 @@ def test_the_vote_command_and_adjudication(medner, tmp_path):
     assert "a and b: span F1 40.0 on 2 shared texts" in log and "only one person labelled, kept as they are: 1" in log
     assert "胃" not in log and "$disputes" in (tmp_path / "gold.disputes.xml").read_text()
     [task] = json.loads((tmp_path / "gold.disputes.json").read_bytes())
-    assert [each["model_version"] for each in task["predictions"]] == ["majority vote", "a", "b", "c"]
-    task["annotations"] = [{"result": task["predictions"][2]["result"]}]
+    assert [each["model_version"] for each in task["predictions"]] == ["a", "b", "c", "majority vote"]
+    task["annotations"] = [{"result": task["predictions"][1]["result"]}]
     (tmp_path / "settled.json").write_text(json.dumps([task]))
     assert "share is not known" in medner("accept", "settled.json", "--data", "gold.jsonl").out
     assert spans((gold := medner_jax.read("gold.jsonl"))[1]) == [(0, 2, "sym")] and not any(awaiting_review(gold))

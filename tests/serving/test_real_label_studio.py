@@ -29,7 +29,13 @@ def studio(page, tmp_path_factory):
         port = free.getsockname()[1]
     address = f"http://127.0.0.1:{port}"
     quiet = dict.fromkeys(("COLLECT_ANALYTICS", "LATEST_VERSION_CHECK", "ML_BLOCK_LOCAL_IP"), "false")
-    environment = os.environ | quiet | dict.fromkeys(("SENTRY_DSN", "FRONTEND_SENTRY_DSN", "PYTHONPATH"), "")
+    # Adding a backend also registers a webhook, whose loopback address is refused under a setting of its own.
+    environment = (
+        os.environ
+        | quiet
+        | {"SSRF_PROTECTION_ENABLED": "false"}
+        | dict.fromkeys(("SENTRY_DSN", "FRONTEND_SENTRY_DSN", "PYTHONPATH"), "")
+    )
     environment |= {"LABEL_STUDIO_BASE_DATA_DIR": str(folder), "XDG_CONFIG_HOME": str(folder)}
     command = [PROGRAM, "start", "--no-browser", "--internal-host", "127.0.0.1", "--port", str(port)]
     with (folder / "log").open("w") as log:
@@ -42,7 +48,7 @@ def studio(page, tmp_path_factory):
                 break
             assert process.poll() is None, (folder / "log").read_text()
             time.sleep(1)
-        page.set_default_timeout(120_000)
+        page.set_default_timeout(45_000)
         page.route(lambda url: not url.startswith(address), lambda route: route.abort())
         page.goto(f"{address}/user/login/")
         page.fill("#email", EMAIL)
@@ -64,9 +70,11 @@ def studio(page, tmp_path_factory):
 def review(page, address, project, task, picture):
     """Opens a task, and submits it as it was proposed. Returns the highlighted words."""
     page.goto(f"{address}/projects/{project}/data?task={task}")
-    page.wait_for_selector(".htx-highlight")
+    try:
+        page.wait_for_selector(".htx-highlight")
+    finally:
+        page.screenshot(path=picture)
     shown = page.locator(".htx-highlight").all_text_contents()
-    page.screenshot(path=picture)
     with page.expect_response(lambda response: "/annotations" in response.url and response.request.method == "POST"):
         page.get_by_role("button", name="submit").first.click()
     return shown
