@@ -10,6 +10,7 @@ from medner_jax import Document, MednerError
 from medner_jax.inference import Recognizer
 from medner_jax.inference.insight import look_inside
 from medner_jax.inference.predictor import Predictor
+from medner_jax.review import accepted
 from medner_jax.weights.export import read_export
 
 from support import FIXTURES, json_lines, spans, toy_documents
@@ -35,7 +36,7 @@ def test_any_batch_size_neighbours_or_device_count_give_the_same(run, recognizer
 def test_bfloat16_keeps_nearly_all_spans(run, recognizer):
     texts = [document.text for document in toy_documents(300, 5)]
     rounded = medner_jax.load(run, precision="bfloat16", batch_size=2)
-    assert medner_jax.evaluate(rounded, list(recognizer.pipe(texts)))["f1"] >= 0.995
+    assert medner_jax.evaluate(rounded, list(map(accepted, recognizer.pipe(texts))))["f1"] >= 0.995
 
 
 def test_a_long_text_loses_nothing(recognizer):
