@@ -7,13 +7,17 @@ from hypothesis import HealthCheck, settings
 
 import medner_jax
 from medner_jax.cli import main
+from medner_jax.cli.process import collect_seldom
 
 import support
 
 # Tests run on the CPU, which poses as eight devices. Commands in their own processes see one.
 os.environ["JAX_PLATFORMS"] = "cpu"
-# Tiny models spend their time compiling, and most of that on optimising machine code.
-os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} --xla_backend_optimization_level=0"
+# Tiny models spend their time compiling, and most of that on optimising machine code. test_installing.py also
+# trains without these flags.
+QUICK_COMPILING = "--xla_backend_optimization_level=0 --xla_cpu_use_fusion_emitters=false"
+os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} {QUICK_COMPILING}"
+collect_seldom()
 jax.config.update("jax_platforms", "cpu")
 jax.config.update("jax_num_cpu_devices", 8)
 jax.config.update("jax_numpy_rank_promotion", "raise")

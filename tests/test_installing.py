@@ -34,7 +34,8 @@ def test_an_installed_copy_trains_and_predicts(source, encoder, tmp_path):
     assert (site / "medner_jax/configs/ours.py").is_file()
     assert not (site / "configs").exists()
 
-    installed = {"launcher": (site / "bin" / "medner",), "env": {"PYTHONPATH": str(site)}, "cwd": tmp_path}
+    env = {"PYTHONPATH": str(site)} | ({"XLA_FLAGS": ""} if source == "wheel" else {})  # Compiled as for a user.
+    installed = {"launcher": (site / "bin" / "medner",), "env": env, "cwd": tmp_path}
     out, _ = finish(start("train", "--config", "ours", "--encoder.name", encoder, *flags(SMALL), **installed))
     assert "This model is a demonstration" in out
     out, _ = finish(start("predict", "runs/ours-sample", "--text", "孩子发烧了", **installed))
