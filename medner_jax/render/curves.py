@@ -41,7 +41,8 @@ def convergence(systems: Mapping[str, tuple[Series, Series]], title: str) -> Fig
     for index, (name, (scores, losses)) in enumerate(systems.items()):
         style: dict[str, Any] = {"color": f"C{index % 10}", "linestyle": ["-", "--", ":"][index // 10 % 3]}
         epochs, values = _by_epoch(scores)
-        dev.plot(epochs, [100 * fmean(own) for own in values], marker=".", label=name.replace("$", r"\$"), **style)
+        marker = ".x+"[index // 10 % 3]  # A run of one epoch has no line to tell it by.
+        dev.plot(epochs, [100 * fmean(own) for own in values], marker=marker, label=name.replace("$", r"\$"), **style)
         low, high = ([100 * bound(own) for own in values] for bound in (min, max))
         dev.fill_between(epochs, low, high, color=style["color"], alpha=0.15, linewidth=0)
         epochs, values = _by_epoch(losses)
