@@ -53,10 +53,11 @@ def load(
     batch_size: int | None = None,
     status: StatusConfig | None = None,
     dictionary: "str | Path | Lexicon | None" = None,
+    min_score: float = 0.0,
 ) -> "Recognizer":
     """Opens a run, an export or `hf:owner/name`. `batch_size` counts the packed rows that a device takes at once.
 
-    `dictionary` is a file of terms to force or forbid.
+    `dictionary` is a file of terms to force or forbid. Other entities are left out if they score below `min_score`.
     """
     from medner_jax.hub import find_model
 
@@ -70,7 +71,9 @@ def load(
     from medner_jax.weights.export import read_export
 
     export = read_export(folder)
-    return Recognizer(export, precision=precision, batch_size=batch_size, status=status, dictionary=dictionary)
+    return Recognizer(
+        export, precision=precision, batch_size=batch_size, status=status, dictionary=dictionary, min_score=min_score
+    )
 
 
 def train(config: Config, data: Any = None) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from pathlib import Path
 import medner_jax
 from medner_jax.cli.options import (
     add_dictionary_options,
+    add_min_score,
     add_model_options,
     add_overwrite,
     add_reading_options,
@@ -19,6 +20,8 @@ from medner_jax.cli.options import (
 from medner_jax.config import ReadConfig
 from medner_jax.errors import MednerError
 
+_PICTURES = (".png", ".svg", ".pdf")
+
 
 def main(argv: list[str]) -> None:
     parser = new_parser("evaluate", __doc__)
@@ -27,7 +30,9 @@ def main(argv: list[str]) -> None:
     parser.add_argument("--train", metavar="FILE", help="the training data, to score seen and unseen mentions apart")
     parser.add_argument("--json", action="store_true", help="print everything as JSON, with scores as fractions")
     parser.add_argument("--report", "--out", metavar="FILE.html", help="write a page on which to browse the errors")
+    parser.add_argument("--reliability", metavar="FILE.png", help="plot how often entities of each score are right")
     add_overwrite(parser)
+    add_min_score(parser)
     add_dictionary_options(parser)
     add_status_options(parser)
     add_reading_options(parser)
@@ -41,10 +46,15 @@ def main(argv: list[str]) -> None:
     from medner_jax.render.terminal import score_rows, table
     from medner_jax.review import only_reviewed
 
-    model, report = find_model(arguments.model), arguments.report and Path(arguments.report).expanduser()
-    if report:
+    model = find_model(arguments.model)
+    report, plot = (name and Path(name).expanduser() for name in (arguments.report, arguments.reliability))
+    if plot and plot.suffix.lower() not in _PICTURES:
+        raise MednerError(f"--reliability writes {', '.join(_PICTURES)}, so end its name in one of them.")
+    if report and plot and report.resolve() == plot.resolve():
+        raise MednerError("--report and --reliability need a file each.")
+    for path in filter(None, (report, plot)):
         check_writable(
-            report,
+            path,
             overwrite=arguments.overwrite,
             inputs=[*filter(None, (arguments.file, arguments.train)), *arguments.dictionary, model],
         )
@@ -62,6 +72,11 @@ def main(argv: list[str]) -> None:
     if report:
         with publishing(report) as scratch, utf8_file(scratch, "w") as file:
             file.writelines(report_page(scores, gold, predicted))
+    if plot:
+        from medner_jax.render.curves import reliability_plot
+
+        with publishing(plot) as scratch:
+            reliability_plot(scores["calibration"]).savefig(scratch, format=plot.suffix[1:].lower(), dpi=120)
     with standard_output() as out:
         if arguments.json:
             print(json.dumps(scores, ensure_ascii=False, indent=2), file=out)

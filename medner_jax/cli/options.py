@@ -42,6 +42,10 @@ def add_model_options(parser: argparse.ArgumentParser, *, optional: str | None =
     )
 
 
+def add_min_score(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--min-score", type=fraction, default=0.0, metavar="P", help="leave out entities below this")
+
+
 def add_status_options(parser: argparse.ArgumentParser, *, source: bool = True) -> None:
     group = parser.add_argument_group("assessing findings")
     if source:
@@ -81,6 +85,7 @@ def load_model(
 ) -> "Recognizer":
     keep_freed_memory()
     options = {"precision": arguments.precision, "batch_size": arguments.batch_size}
+    options["min_score"] = getattr(arguments, "min_score", 0.0)
     return medner_jax.load(
         arguments.model, **options, status=status or status_options(arguments), dictionary=dictionary
     )
@@ -90,6 +95,12 @@ def positive(word: str) -> int:
     if not word.isdecimal() or int(word) < 1:
         raise argparse.ArgumentTypeError("must be a whole number, at least 1")
     return int(word)
+
+
+def fraction(word: str) -> float:
+    if not 0 <= float(word) <= 1:
+        raise argparse.ArgumentTypeError("must be from 0 to 1, as in 0.8")
+    return float(word)
 
 
 class _SpokenColumns(argparse.Action):

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from medner_jax.cli.options import (
     FORMAT_HELP,
     add_dictionary_options,
+    add_min_score,
     add_model_options,
     add_overwrite,
     add_reading_options,
@@ -38,6 +39,7 @@ def main(argv: list[str]) -> None:
     parser.add_argument("--out", metavar="FILE", help="written when complete; after a kill, the same command goes on")
     parser.add_argument("--format", metavar="F", help=FORMAT_HELP)
     add_overwrite(parser)
+    add_min_score(parser)
     add_dictionary_options(parser)
     add_status_options(parser)
     add_reading_options(parser, annotations=False)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from medner_jax.cli.options import (
     add_dictionary_options,
+    add_min_score,
     add_model_options,
     add_status_options,
     load_dictionary,
@@ -28,6 +29,7 @@ def main(argv: list[str]) -> None:
         about = f"{limit.metadata['about']} (default: {limit.default:,})"
         flag = f"--max-{limit.name.replace('_', '-')}"
         group.add_argument(flag, dest=limit.name, type=positive, default=limit.default, metavar="N", help=about)
+    add_min_score(parser)
     add_dictionary_options(parser)
     add_status_options(parser)
     arguments = parser.parse_args(argv)

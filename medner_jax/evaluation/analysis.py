@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from medner_jax.documents import Document, independent_units
+from medner_jax.evaluation.calibration import outcomes, reliability
 from medner_jax.evaluation.mistakes import KINDS, mistakes
 from medner_jax.evaluation.scores import Counts, count_by_type, keys, pooled, summarise
 from medner_jax.text import comparable
@@ -36,6 +37,7 @@ def analyse(
         "macro": {name: sum(own[name] for own in types) / max(len(types), 1) for name in _MEASURES},
         "interval": _bootstrap(gold, predicted),
         "errors": {kind: errors[kind] for kind in KINDS},
+        "calibration": reliability(outcomes(gold, predicted)),
         "flat_recall_ceiling": flat_recall_ceiling(gold),
         "types_unknown_to_model": [label for label in scores["per_type"] if label not in labels],
         "gold_entities_with_a_score": sum(e.score is not None for document in gold for e in document.entities),

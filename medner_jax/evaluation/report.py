@@ -30,6 +30,8 @@ def findings(scores: Mapping[str, Any]) -> list[str]:
         f"on {counted(scores['texts'], 'text')}, with the encoder {scores['encoder']}.",
         f"Errors: {errors}.",
     ]
+    if scores["calibration"]["bins"]:
+        lines.append(f"The scores' expected calibration error is {scores['calibration']['error']:.3f}.")
     for name in ("seen", "unseen") if "seen" in scores else ():
         own = scores[name]
         lines.append(

@@ -11,6 +11,7 @@ import numpy as np
 
 from medner_jax.documents import Span
 from medner_jax.encoding.packing import SHORTEST_ROW, Piece, Rows, lay_out, pack
+from medner_jax.evaluation.calibration import Calibration
 from medner_jax.nn.tagger import Params, Tagging
 from medner_jax.runtime import AXIS, replicated
 from medner_jax.weights.model import Model
@@ -50,6 +51,7 @@ class Predictor:
         self.shapes = sorted({(1, length) for length in lengths} | {(count, longest) for count in counts})
         """What one device may be given: at most eight shapes, the cheapest first."""
         self.tokens_per_call = rows * longest * len(devices)
+        self.calibration = model.calibration
         self._params: Params = {}
         self._callers = ThreadPoolExecutor(_CALLS_AT_ONCE)
 
@@ -75,7 +77,7 @@ class Predictor:
         def finish() -> Found:
             found = Found([[] for _ in pieces], [None] * len(pieces))
             for output, (rows, owners) in zip(outputs, calls, strict=True):
-                _collect(output.result(), rows, owners, pieces, found)
+                _collect(output.result(), rows, owners, pieces, self.calibration, found)
             return found
 
         # If nobody is left to wait, as after Ctrl-C or `| head`, calls that have not begun never do.
@@ -112,6 +114,7 @@ def _collect(
     rows: Rows,
     owners: Owners,
     pieces: Sequence[Piece],
+    calibration: Calibration | None,
     found: Found,
 ) -> None:
     (start, end, label, score), statuses = jax.tree.map(lambda array: array.reshape(-1, *array.shape[2:]), output)
@@ -120,7 +123,8 @@ def _collect(
     filled = np.nonzero(label >= 0)
     positions = rows.positions.reshape(len(start), -1)[filled[0], start[filled]]
     columns = (filled[0], start[filled], positions, end[filled] - start[filled], label[filled])
-    scores = score[filled].astype(np.float64).round(6).tolist()
+    probabilities = score[filled].astype(np.float64)
+    scores = (calibration(probabilities) if calibration else probabilities).round(6).tolist()
     for row, column, position, length, kind, probability in zip(*(c.tolist() for c in columns), scores, strict=True):
         index = owners[row, column - position]
         first = pieces[index].start + position - 1

@@ -55,13 +55,16 @@ class Recognizer:
         devices: Sequence[Any] | None = None,
         status: StatusConfig | None = None,
         dictionary: Lexicon | None = None,
+        min_score: float = 0.0,
     ) -> None:
+        if not 0 <= min_score <= 1:
+            raise MednerError(f"The minimum score must be from 0 to 1, not {min_score}.")
         if batch_size is not None and batch_size < 1:
             raise MednerError(f"The batch size must be at least 1, not {batch_size}.")
         status = status or StatusConfig()
         if status.source == "learned" and not model.status_labels:
             raise MednerError("This model has not learned statuses, since its training data had none. Use the rules.")
-        self.dictionary = dictionary
+        self.dictionary, self.min_score = dictionary, min_score
         added = [label for label in dictionary.labels if label not in model.labels] if dictionary else []
         if added:
             say(f"The dictionary has types that the model lacks: {', '.join(added)}.")
@@ -81,9 +84,9 @@ class Recognizer:
 
     @property
     def fingerprint(self) -> str:
-        """Differs if the weights, precision, rules or dictionary do."""
+        """Differs if the weights, precision, rules, minimum score or dictionary do."""
         parts = [self.model.checksum, np.dtype(self.dtype).name, self.status_source, self.assessor.fingerprint]
-        return "-".join(map(str, [*parts, *([self.dictionary.fingerprint] if self.dictionary else [])]))
+        return "-".join(map(str, [*parts, self.min_score, self.dictionary and self.dictionary.fingerprint]))
 
     def use(self, params: Params) -> None:
         """Swaps the weights and keeps the compiled programs, as training does for each dev score."""
@@ -136,7 +139,12 @@ class Recognizer:
     ) -> list[Document]:
         amend = amend or self._with_dictionary
         found = [t.document.with_entities(amend(t.document, t.tokens.entities(t.spans, self.labels))) for t in turns]
-        return self._assessed(found, turns, assessor)
+        assessed = self._assessed(found, turns, assessor)
+        # Unsure entities go last, since one may be the link by which a cue reaches the rest of a list.
+        return [d.with_entities(filter(self._is_sure, d.entities)) for d in assessed] if self.min_score else assessed
+
+    def _is_sure(self, entity: Entity) -> bool:
+        return entity.score is None or entity.source == "dictionary" or entity.score >= self.min_score
 
     def _with_dictionary(self, document: Document, entities: Sequence[Entity]) -> list[Entity]:
         return self.dictionary.amended(document.text, entities) if self.dictionary else list(entities)

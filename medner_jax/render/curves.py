@@ -1,10 +1,11 @@
-"""Loss and dev scores over a run, and over the runs of an experiment."""
+"""Loss and dev scores over a run and over an experiment's runs, and precision over scores."""
 
 import itertools
 from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
+import numpy as np
 from matplotlib.figure import Figure
 
 
@@ -51,6 +52,28 @@ def convergence(systems: Mapping[str, tuple[Series, Series]], title: str) -> Fig
     loss.set(xlabel="epoch", ylabel="training loss per window", yscale="log")
     figure.legend(loc="outside lower center", ncols=3, frameon=False)
     _tidy(dev, loss)
+    return figure
+
+
+def reliability_plot(calibration: Mapping[str, Any]) -> Figure:
+    """Each bin's precision against its mean score, with the range that chance allows a calibrated model."""
+    from scipy.stats import binom
+
+    counts, scores, precisions = (
+        np.array([own[name] for own in calibration["bins"]]) for name in ("entities", "score", "precision")
+    )
+    figure = Figure(figsize=(5, 6), layout="constrained")
+    figure.suptitle(f"Expected calibration error {calibration['error']:.3f}")
+    right, sizes = figure.subplots(2, sharex=True, height_ratios=(4, 1))
+    right.plot((0, 1), (0, 1), color="grey", linestyle="--", linewidth=1)
+    low, high = np.array(binom.interval(0.95, counts, scores)) / counts
+    right.vlines(scores, low, high, color="grey", alpha=0.4, linewidth=5, label="95% range if calibrated")
+    right.plot(scores, precisions, marker="o", label="found", clip_on=False)
+    right.set(ylabel="share that is right", xlim=(0, 1), ylim=(0, 1))
+    right.legend(frameon=False, loc="upper left")
+    sizes.bar_label(sizes.bar(scores, counts, width=0.04), fontsize="small")
+    sizes.set(xlabel="score", ylabel="entities")
+    _tidy(right, sizes)
     return figure
 
 

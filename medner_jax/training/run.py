@@ -5,7 +5,7 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -15,6 +15,7 @@ from medner_jax.config import Config
 from medner_jax.corpora import Corpus, Split
 from medner_jax.documents import independent_units
 from medner_jax.errors import MednerError
+from medner_jax.evaluation.calibration import Outcome, fitted, outcomes
 from medner_jax.evaluation.scores import pooled
 from medner_jax.files import read_json
 from medner_jax.formats.native import native_record
@@ -39,6 +40,11 @@ _LESS_MEMORY = (
     "Pass --train.accumulation 4 (or more) and --train.remat True, which give the same updates in less "
     "memory, or lower --train.batch-size or --model.max-length."
 )
+
+
+class _Scored(NamedTuple):
+    scores: dict[str, Any]
+    outcomes: list[Outcome]
 
 
 def run(config: Config, corpus: Corpus) -> dict[str, Any]:
@@ -94,16 +100,17 @@ def _train(start: Start, corpus: Corpus, folder: RunFolder, devices: Sequence[An
     # Scoring shares the devices with the training state, so it shrinks with a step's rows too.
     rows = min(usual_rows(devices[0], model), 4 * batches.shapes[-1][0])
     recognizer = Recognizer(model, precision=config.precision, batch_size=rows, devices=own)
-    dev_scores: dict[float, dict[str, Any]] = {}
+    on_dev: dict[float, _Scored] = {}
 
     def dev_metric(params: Params) -> dict[str, float]:
         recognizer.use(params)
-        scores = _score(recognizer, corpus.dev, shared=True)
+        scored = _score(recognizer, corpus.dev, shared=True)
+        scores = scored.scores
         recognizer.use({})  # Training needs the memory.
         metric = {name: scores[name] for name in ("f1", "precision", "recall")}
         if model.status_labels and "status" in scores:
             metric = {"f1_with_status": scores["status"]["end_to_end"]["f1"]} | metric
-        dev_scores[next(iter(metric.values()))] = scores
+        on_dev[next(iter(metric.values()))] = scored
         return metric
 
     # Matplotlib's own fonts have no Chinese.
@@ -123,11 +130,12 @@ def _train(start: Start, corpus: Corpus, folder: RunFolder, devices: Sequence[An
     }
     recognizer.use(best)
     # A resumed run may have found its best weights before this process began.
-    dev = dev_scores.get(progress.best_score) or _score(recognizer, corpus.dev, shared=True)
+    dev, seen = on_dev.get(progress.best_score) or _score(recognizer, corpus.dev, shared=True)
     if model.status_labels and _rules_are_better(dev):
         about["status"] = recognizer.status_source = "rules"
-        dev = _score(recognizer, corpus.dev, shared=True)
-    trained = dataclasses.replace(model, params=best, about=about)
+        dev = _score(recognizer, corpus.dev, shared=True).scores
+    calibration = recognizer.predictor.calibration = fitted(seen)
+    trained = dataclasses.replace(model, params=best, about=about, calibration=calibration)
     hosts.from_leader(lambda: write_export(trained, folder.model))
     return _completed(about | {"dev": dev}, config, corpus, recognizer, shared=True)
 
@@ -156,7 +164,7 @@ def _completed(
     results: dict[str, Any], config: Config, corpus: Corpus, recognizer: Recognizer, *, shared: bool
 ) -> dict[str, Any]:
     lacking = {name: split for name, split in _scored(config, corpus).items() if name not in results}
-    scores = {name: _score(recognizer, split, shared=shared) for name, split in lacking.items()}
+    scores = {name: _score(recognizer, split, shared=shared).scores for name, split in lacking.items()}
     return results | scores | {"findings": list(recognizer.findings), "example": native_record(recognizer(_EXAMPLE))}
 
 
@@ -164,18 +172,21 @@ def _scored(config: Config, corpus: Corpus) -> dict[str, Split]:
     return {"dev": corpus.dev} | ({"test": corpus.test} if corpus.test and config.test else {})
 
 
-def _score(recognizer: Recognizer, split: Split, *, shared: bool = False) -> dict[str, Any]:
+def _score(recognizer: Recognizer, split: Split, *, shared: bool = False) -> _Scored:
     """Through the same path as `predict`. If `shared`, each host takes a share of the consultations."""
     gold = with_implied_statuses(split.documents)
     units = independent_units(gold)[jax.process_index() :: jax.process_count()] if shared else [range(len(gold))]
-    _, tallies = run_over(recognizer, [gold[index] for unit in units for index in unit])
+    own = [gold[index] for unit in units for index in unit]
+    predicted, tallies = run_over(recognizer, own)
+    found = [tallies, outcomes(own, predicted)]
+    shares = hosts.gather(found) if shared else [found]
     parts: dict[str, dict[str, list]] = defaultdict(lambda: defaultdict(list))
-    for share in hosts.gather(tallies) if shared else [tallies]:
+    for share, _ in shares:
         for name, by_type in share.items():
             for label, counts in by_type.items():
                 parts[name][label].append(counts)
     total = {name: {label: pooled(parts[name][label]) for label in sorted(parts[name])} for name in ["spans", *parts]}
-    return scores_of(total, recognizer)
+    return _Scored(scores_of(total, recognizer), [(score, right) for _, seen in shares for score, right in seen])
 
 
 def _require_same_on_all_hosts(config: Config, fingerprints: dict[str, str]) -> None:

@@ -18,6 +18,7 @@ from medner_jax.clinical.knowledge import findings_among
 from medner_jax.config import Config
 from medner_jax.encoding.vocabulary import Vocabulary
 from medner_jax.errors import MednerError
+from medner_jax.evaluation.calibration import Calibration
 from medner_jax.files import publishing, read_json, write_json
 from medner_jax.hub import MANIFEST
 from medner_jax.nn.bert import Architecture
@@ -44,6 +45,7 @@ def write_export(model: Model, folder: Path) -> None:
         "labels": model.labels,
         "findings": model.findings,
         "status_labels": model.status_labels,
+        "calibration": model.calibration and model.calibration._asdict(),
         "about": model.about,
         "config": settings,
         "architecture": dataclasses.asdict(model.architecture),
@@ -79,6 +81,7 @@ def read_export(folder: Path) -> Model:
             manifest["checksum"],
             tuple(manifest.get("findings", findings_among(manifest["labels"]))),
             tuple(manifest.get("status_labels", ())),
+            Calibration(**line) if (line := manifest.get("calibration")) else None,
         )
         whole = checksum(params, model.vocabulary.tokens + model.labels) == model.checksum
         trained_with = dict(manifest["versions"])

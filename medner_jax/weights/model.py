@@ -10,6 +10,7 @@ from medner_jax.documents import Document
 from medner_jax.encoding.passages import Passage, alone, dialogue
 from medner_jax.encoding.tokens import Tokens, tokenize
 from medner_jax.encoding.vocabulary import Vocabulary
+from medner_jax.evaluation.calibration import Calibration
 from medner_jax.nn.bert import Architecture
 from medner_jax.nn.tagger import Params, Tagger
 
@@ -29,6 +30,8 @@ class Model:
     """The types that get a status."""
     status_labels: tuple[str, ...] = ()
     """Those of them whose status was learned."""
+    calibration: Calibration | None = None
+    """From the decoder's probabilities to scores."""
 
     def tagger(self, dtype: Any) -> Tagger:
         return Tagger(self.config, self.architecture, len(self.labels), dtype, learns_status=bool(self.status_labels))

@@ -1,0 +1,68 @@
+"""Making a score the share of such entities that are right, and measuring how nearly it is."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+
+from medner_jax.documents import Document
+from medner_jax.evaluation.scores import keys
+
+Outcome = tuple[float, bool]
+"""A predicted entity's score, and whether it was right."""
+
+BINS = 10
+# Nearer to 0 or 1 than this, a probability's log odds are mostly rounding, which calibration would magnify.
+_MARGIN = 1e-3
+_LEAST_SLOPE = 0.05  # A higher probability always keeps the higher score.
+
+
+class Calibration(NamedTuple):
+    """Platt scaling: a straight line in log odds."""
+
+    slope: float
+    offset: float
+
+    def __call__(self, probabilities: Float[np.ndarray, " entities"]) -> Float[np.ndarray, " entities"]:
+        return 1 / (1 + np.exp(-self.slope * _log_odds(probabilities) - self.offset))
+
+
+def outcomes(gold: Iterable[Document], predicted: Iterable[Document]) -> list[Outcome]:
+    return [
+        (entity.score, (entity.start, entity.end, entity.label) in expected)
+        for expected, document in zip(map(keys, gold), predicted, strict=True)
+        for entity in document.entities
+        if entity.score is not None
+    ]
+
+
+def fitted(seen: Sequence[Outcome]) -> Calibration:
+    """The likeliest line, under a unit Gaussian prior on changing nothing, so that a small dev set changes little."""
+    from scipy.optimize import minimize
+
+    scores, right = np.array(sorted(seen), np.float64).reshape(-1, 2).T
+    inputs, unchanged = np.stack([_log_odds(scores), np.ones_like(scores)]), np.array([1.0, 0.0])
+
+    def cost(line: Float[np.ndarray, " 2"]) -> tuple[float, Float[np.ndarray, " 2"]]:
+        odds, change = line @ inputs, line - unchanged
+        total = np.logaddexp(0, odds)
+        return (total - right * odds).sum() + change @ change / 2, inputs @ (np.exp(odds - total) - right) + change
+
+    return Calibration(*minimize(cost, unchanged, jac=True, bounds=[(_LEAST_SLOPE, None), (None, None)]).x.tolist())
+
+
+def reliability(seen: Sequence[Outcome]) -> dict[str, Any]:
+    """The expected calibration error over equally wide bins of scores, and each bin that is not empty."""
+    scores, right = np.array(seen, np.float64).reshape(-1, 2).T
+    places = np.minimum((scores * BINS).astype(int), BINS - 1)
+    bins = [
+        {"entities": int(own.sum()), "score": float(scores[own].mean()), "precision": float(right[own].mean())}
+        for own in (places == place for place in np.unique(places))
+    ]
+    gaps = sum(own["entities"] * abs(own["score"] - own["precision"]) for own in bins)
+    return {"error": gaps / max(len(seen), 1), "bins": bins}
+
+
+def _log_odds(probabilities: Float[np.ndarray, " entities"]) -> Float[np.ndarray, " entities"]:
+    return np.log((probabilities + _MARGIN) / (1 - probabilities + _MARGIN))
