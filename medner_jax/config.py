@@ -106,7 +106,12 @@ class ModelConfig(_Section):
     """Score tags with DeepFM, rather than one dense layer."""
     factors: int = 8
     deep_widths: tuple[int, ...] = (400, 400, 400)
-    decoder: Literal["masked_crf", "crf", "softmax"] = "masked_crf"
+    terms: bool = False
+    """Show the model where the training mentions occur in a text. It then stores them."""
+    decoder: Literal["masked_crf", "nested_crf", "crf", "softmax"] = "masked_crf"
+    """Only nested_crf finds entities that overlap."""
+    depth: int = 3
+    """How many entities nested_crf can find at one character."""
     cross_entropy: float = 0.0
     """The share of the loss that is each character's cross-entropy rather than the decoder's."""
     fragments: Literal["drop", "keep"] = "drop"
@@ -121,10 +126,15 @@ class ModelConfig(_Section):
         self._require(self.max_length >= 16, "max_length", "at least 16")
         self._require(self.kernel_width % 2 == 1, "kernel_width", "odd")
         self._require(self.factors > 0, "factors", "at least 1")
+        self._require(2 <= self.depth <= 8, "depth", "from 2 to 8")
         self._require(self.lstm_units != 0, "lstm_units", "at least 1")
         self._require(not self.gca or (self.lstm_units or 0) % 4 == 0, "lstm_units", "a multiple of 4 for GCA")
         self._require(self.cross_entropy <= 1, "cross_entropy", "at most 1")
         self._require(all(width > 0 for width in self.deep_widths), "deep_widths", "positive")
+
+    @property
+    def nests(self) -> bool:
+        return self.decoder == "nested_crf"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -143,6 +153,8 @@ class TrainConfig(_Section):
     """The share of steps over which rates rise; they then fall linearly to zero."""
     weight_decay: float = 0.01
     clip_norm: float = 1.0
+    misspelling: float = 0.0
+    """The share of training characters that are swapped, afresh at each step, for others of the same sound."""
     gold_repeats: int = 1
     """Beside a teacher's labels, each annotated text is shown this many times an epoch."""
     patience: int = 3
@@ -158,6 +170,7 @@ class TrainConfig(_Section):
         for name in ("epochs", "batch_size", "accumulation", "clip_norm", "gold_repeats"):
             self._require(getattr(self, name) > 0, name, "above 0")
         self._require(self.warmup < 1, "warmup", "below 1")
+        self._require(self.misspelling < 1, "misspelling", "below 1")
 
 
 @dataclass(frozen=True, kw_only=True)

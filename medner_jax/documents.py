@@ -135,8 +135,14 @@ def longest_first(spans: Iterable[Spanlike]) -> list[Spanlike]:
     return sorted(kept, key=lambda span: span.start)
 
 
-def by_priority(*ranks: Sequence[Entity]) -> list[Entity]:
-    """Each rank's entities, except those that overlap what was kept of an earlier rank."""
+def by_priority(*ranks: Sequence[Entity], last_nests: bool = False) -> list[Entity]:
+    """Each rank's entities, except those that overlap what was kept of an earlier rank.
+
+    With `last_nests`, an entity of the last rank may also lie within such a one, or around it.
+    """
+    if last_nests:
+        kept = by_priority(*ranks[:-1])
+        return kept + _nesting_with(kept, ranks[-1])
     first, *later = [rank for rank in ranks if rank] or [()]
     kept, taken = list(first), bytearray(max((entity.end for rank in ranks for entity in rank), default=0))
     marked = 0
@@ -146,3 +152,20 @@ def by_priority(*ranks: Sequence[Entity]) -> list[Entity]:
         marked = len(kept)
         kept += [entity for entity in rank if taken.find(1, entity.start, entity.end) < 0]
     return kept
+
+
+def _nesting_with(kept: Sequence[Entity], others: Iterable[Entity]) -> list[Entity]:
+    """Those of the others that neither cross a kept entity nor have the same span."""
+    end_of: dict[int, list[int]] = {}
+    start_of: dict[int, list[int]] = {}
+    for entity in kept:
+        end_of.setdefault(entity.start, []).append(entity.end)
+        start_of.setdefault(entity.end, []).append(entity.start)
+
+    def fits(start: int, end: int) -> bool:
+        return end not in end_of.get(start, ()) and not any(
+            max(end_of.get(place, [end])) > end or min(start_of.get(place, [start])) < start
+            for place in range(start + 1, end)
+        )
+
+    return [entity for entity in others if fits(entity.start, entity.end)]

@@ -11,6 +11,8 @@ from medner_jax.errors import MednerError
 from medner_jax.progress import say
 
 MANIFEST = "medner.json"
+TERMS = "terms.json"
+EXPORT_FILES = (MANIFEST, TERMS, "README.md", "vocab.txt")
 
 Found = TypeVar("Found")
 
@@ -164,6 +166,6 @@ def _download_model(repository: str) -> Path:
             raise
         return cached.parent
     try:
-        return Path(snapshot_download(repository, allow_patterns=[MANIFEST, "README.md", "vocab.txt", "params/*"]))
+        return Path(snapshot_download(repository, allow_patterns=[*EXPORT_FILES, "params/*"]))
     except Exception as error:
         raise MednerError(f"Downloading {repository} failed ({error}). Run the command again, or {remedy}.") from error

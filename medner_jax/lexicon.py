@@ -55,10 +55,13 @@ class Lexicon:
         chosen = backward if forward == backward else _reconciled(forward, backward)
         return [(offsets[start], offsets[end - 1] + 1, self._meanings[index]) for index, start, end in chosen]
 
-    def amended(self, text: str, behind: Sequence[Entity] = (), ahead: Sequence[Entity] = ()) -> list[Entity]:
+    def amended(
+        self, text: str, behind: Sequence[Entity] = (), ahead: Sequence[Entity] = (), *, nested: bool = False
+    ) -> list[Entity]:
         """The terms, which give way to the entities `ahead`, and what they leave of those `behind`.
 
         A forbidden term removes those behind that lie within it. A term that the model found too keeps its score.
+        Entities of a `nested` model stay if they lie within a term or around it.
         """
         matches = self.matches(text)
         scores = {(entity.start, entity.end, entity.label): entity.score for entity in behind}
@@ -68,7 +71,8 @@ class Lexicon:
             if label
         ]
         forbidden_until = {place: end for start, end, term in matches if not term.label for place in range(start, end)}
-        return by_priority(ahead, own, [e for e in behind if forbidden_until.get(e.start, 0) < e.end])
+        allowed = [entity for entity in behind if forbidden_until.get(entity.start, 0) < entity.end]
+        return by_priority(ahead, own, allowed, last_nests=nested)
 
 
 def _with_word_edges(folded: str) -> str:

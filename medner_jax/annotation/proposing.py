@@ -66,7 +66,10 @@ class Proposer:
         text, found = document.text, [dataclasses.replace(entity, source="model") for entity in predicted]
         ruled = self._patterns(text) if self._patterns else []
         ahead = by_priority(document.entities, ruled)
-        return self._lexicon.amended(text, found, ahead) if self._lexicon else by_priority(ahead, found)
+        nests = bool(self._recognizer and self._recognizer.model.config.model.nests)
+        if self._lexicon:
+            return self._lexicon.amended(text, found, ahead, nested=nests)
+        return by_priority(ahead, found, last_nests=nests)
 
 
 def _with_human_labels(document: Document) -> Document:

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Float, Int
 
 from medner_jax.encoding.pinyin import PINYIN_LENGTH
+from medner_jax.encoding.terms import Counts, Terms
 from medner_jax.encoding.tokens import Tokens
 from medner_jax.encoding.vocabulary import Vocabulary
 from medner_jax.encoding.windows import SPECIAL_TOKENS
@@ -23,6 +24,8 @@ class Piece(NamedTuple):
     tagged_start: int
     tagged_end: int
     end: int
+    own_terms: Counts | None = None
+    """What a training text has added to the model's terms."""
 
     @property
     def size(self) -> int:
@@ -41,6 +44,8 @@ class Rows(NamedTuple):
     """Windows without [CLS] and [SEP]: what the head sees."""
     tagged: Int[np.ndarray, "*B T"]
     """Windows without their context too: what the decoder sees."""
+    matches: Float[np.ndarray, "*B T width"] | None = None
+    """Of the model's terms, if it has any."""
 
 
 class Layout(NamedTuple):
@@ -76,12 +81,14 @@ def pack(
     vocabulary: Vocabulary,
     *,
     with_pinyin: bool,
+    terms: Terms | None = None,
 ) -> Rows:
     """Rows of this shape, with each piece at its place as `[CLS] tokens [SEP]`."""
     ids, positions, segments, characters, tagged = np.zeros((5, *shape), np.int32)
     pinyin = np.zeros((*shape, PINYIN_LENGTH), np.uint8) if with_pinyin else None
+    matches = np.zeros((*shape, terms.width), np.float16) if terms else None
     counting = np.arange(shape[1])
-    for (tokens, start, tagged_start, tagged_end, end), (row, column) in zip(pieces, places, strict=True):
+    for (tokens, start, tagged_start, tagged_end, end, own_terms), (row, column) in zip(pieces, places, strict=True):
         first, after = column + 1, column + 1 + end - start
         segment = column + 1
         ids[row, column], ids[row, after] = vocabulary.first, vocabulary.last
@@ -92,10 +99,12 @@ def pack(
         tagged[row, first + tagged_start - start : first + tagged_end - start] = segment
         if pinyin is not None and tokens.pinyin is not None:
             pinyin[row, first:after] = tokens.pinyin[start:end]
-    return Rows(ids, pinyin, positions, segments, characters, tagged)
+        if terms and matches is not None:
+            matches[row, first:after] = terms.matches(tokens.characters[start:end], own_terms)
+    return Rows(ids, pinyin, positions, segments, characters, tagged, matches)
 
 
-def pack_alone(tokens: Tokens, vocabulary: Vocabulary) -> Rows:
+def pack_alone(tokens: Tokens, vocabulary: Vocabulary, terms: Terms | None = None) -> Rows:
     """One row that holds a whole short text and nothing else."""
     piece = Piece(tokens, 0, 0, len(tokens.ids), len(tokens.ids))
-    return pack([piece], [(0, 0)], (1, piece.size), vocabulary, with_pinyin=tokens.pinyin is not None)
+    return pack([piece], [(0, 0)], (1, piece.size), vocabulary, with_pinyin=tokens.pinyin is not None, terms=terms)

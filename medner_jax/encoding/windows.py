@@ -27,7 +27,9 @@ def split_windows(characters: str, max_length: int, *, margin: int, keep_whole: 
     length, capacity = len(characters), max_length - SPECIAL_TOKENS
     if length <= capacity:
         return [Window(0, 0, length, length)] if length else []
-    span_start = {cut: span.start for span in keep_whole for cut in range(span.start + 1, span.end)}
+    span_start: dict[int, int] = {}
+    for span in sorted(keep_whole):  # Spans that overlap are kept whole together.
+        span_start |= dict.fromkeys(range(span.start + 1, span.end), span_start.get(span.start, span.start))
     cuts = [0]
     while (start := max(cuts[-1] - margin, 0)) + capacity < length:
         cut = _best_cut(characters, cuts[-1] + capacity // 3, start + capacity - margin)
@@ -50,7 +52,7 @@ def _first_free(earliest: int, latest: int, span_start: dict[int, int]) -> int:
     return next((cut for cut in range(earliest, latest) if cut not in span_start), latest)
 
 
-def join_windows(windows: Sequence[Window], found: Sequence[Sequence[Span]]) -> list[Span]:
+def join_windows(windows: Sequence[Window], found: Sequence[Sequence[Span]], *, nested: bool = False) -> list[Span]:
     """One list of spans for the text, given each window's, all counted from the start of the text.
 
     A window speaks for the spans that touch its core. Two windows may therefore both report a span that
@@ -63,20 +65,26 @@ def join_windows(windows: Sequence[Window], found: Sequence[Sequence[Span]]) -> 
     for index, (window, spans) in enumerate(zip(windows, found, strict=True)):
         own = [span for span in spans if span.start < window.core_end and span.end > window.core_start]
         if index:
-            open_spans, own = _settle_cut(open_spans, windows[index - 1].end, own, window.start)
+            open_spans, own = _settle_cut(open_spans, windows[index - 1].end, own, window, nested)
         # What reaches past this core can still meet the next window's spans.
         joined += [span for span in open_spans if span.end <= window.core_end]
         open_spans = [span for span in open_spans if span.end > window.core_end] + own
     return sorted(joined + open_spans)
 
 
-def _settle_cut(left: list[Span], left_edge: int, right: list[Span], right_edge: int) -> tuple[list[Span], list[Span]]:
+def _settle_cut(
+    left: list[Span], left_edge: int, right: list[Span], window: Window, nested: bool
+) -> tuple[list[Span], list[Span]]:
+    right_edge, cut = window.start, window.core_start
     near = itertools.product(
         [span for span in left if span.end > right_edge], [span for span in right if span.start < left_edge]
     )
     clashes = [(a, b) for a, b in near if a.start < b.end and b.start < a.end]
-    # Agreement first, so that a nested decoder's spans pair up with their own twins.
     clashes.sort(key=lambda pair: (pair[0][:3] != pair[1][:3], pair[0].label != pair[1].label))
+    if nested:
+        clashes = _twins(
+            [(a, b) for a, b in clashes if a.label == b.label and b.start < cut < a.end], left_edge, right_edge
+        )
     for a, b in clashes:
         if a not in left or b not in right:
             continue
@@ -89,3 +97,17 @@ def _settle_cut(left: list[Span], left_edge: int, right: list[Span], right_edge:
         else:
             left.remove(a)
     return left, right
+
+
+def _twins(pairs: list[tuple[Span, Span]], left_edge: int, right_edge: int) -> list[tuple[Span, Span]]:
+    """Where entities may overlap, a span's only rival is the other window's view of it: the one most like it."""
+
+    def disagreement(pair: tuple[Span, Span]) -> int:
+        a, b = pair
+        return abs(max(a.start, right_edge) - b.start) + abs(a.end - min(b.end, left_edge))
+
+    twins: dict[Span, Span] = {}
+    for a, b in sorted(pairs, key=disagreement):
+        if a not in twins and b not in twins.values():
+            twins[a] = b
+    return list(twins.items())

@@ -41,12 +41,13 @@ def look_inside(model_name: str | Path, text: str) -> Insight:
     if not 0 < len(tokens.ids) <= longest:
         raise MednerError(f"Give a sentence of 1 to {longest} characters.")
     watch = partial(model.tagger(jnp.float32).apply, method="emissions", mutable="intermediates")
-    _, seen = jax.device_get(jax.jit(watch)({"params": model.params}, pack_alone(tokens, model.vocabulary)))
+    rows = pack_alone(tokens, model.vocabulary, model.terms)
+    _, seen = jax.device_get(jax.jit(watch)({"params": model.params}, rows))
     head = seen["intermediates"].get("head", {})
     attention = head["attention"]["weights"][0][0, :, 1:-1, 1:-1] if "attention" in head else None
     sentence, state = [gate[0, 1:-1] for gate in head["gate"]["gates"][0]] if "gate" in head else (None, None)
     transitions = model.params.get("decoder", {}).get("between")
-    if model.config.model.decoder == "masked_crf":
+    if model.config.model.decoder in ("masked_crf", "nested_crf"):
         transitions = np.where(legal_moves(len(model.labels))[1], transitions, np.nan)
     spoken = readings(fold(tokens.characters))
     return Insight(tokens.characters, spoken, attention, sentence, state, tag_names(model.labels), transitions)

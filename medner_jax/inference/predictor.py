@@ -10,7 +10,7 @@ import jax
 import numpy as np
 
 from medner_jax.documents import Span
-from medner_jax.encoding.packing import SHORTEST_ROW, Piece, Rows, lay_out, pack
+from medner_jax.encoding.packing import SHORTEST_ROW, Piece, Rows, lay_out
 from medner_jax.evaluation.calibration import Calibration
 from medner_jax.nn.tagger import Params, Tagging
 from medner_jax.runtime import AXIS, replicated
@@ -97,9 +97,8 @@ class Predictor:
             yield self._packed([pieces[index] for index in owners.values()], list(owners), count, length), owners
 
     def _packed(self, pieces: Sequence[Piece], places: list[tuple[int, int]], count: int, length: int) -> Rows:
-        devices, model = len(self._devices), self._model
-        shape = (devices * count, length)
-        rows = pack(pieces, places, shape, model.vocabulary, with_pinyin=model.architecture.is_chinesebert)
+        devices = len(self._devices)
+        rows = self._model.pack(pieces, places, (devices * count, length))
         return jax.tree.map(lambda array: array.reshape(devices, -1, *array.shape[1:]), rows)
 
 

@@ -147,7 +147,8 @@ class Recognizer:
         return entity.score is None or entity.source == "dictionary" or entity.score >= self.min_score
 
     def _with_dictionary(self, document: Document, entities: Sequence[Entity]) -> list[Entity]:
-        return self.dictionary.amended(document.text, entities) if self.dictionary else list(entities)
+        nests = self.model.config.model.nests
+        return self.dictionary.amended(document.text, entities, nested=nests) if self.dictionary else list(entities)
 
     def _assessed(
         self, documents: Sequence[Document], turns: Sequence[_Turn], assessor: Assessor | None = None
@@ -195,17 +196,20 @@ class Recognizer:
         def finish() -> list[list[_Turn]]:
             with explaining_memory(_LESS_MEMORY):
                 spans, votes = map(iter, wait())
-            read = (turn for both in zip(passages, windows, strict=True) for turn in _joined(*both, spans, votes))
+            nests = model.config.model.nests
+            read = (
+                turn for both in zip(passages, windows, strict=True) for turn in _joined(*both, spans, votes, nests)
+            )
             return [[_Turn(document, *next(read)) for document in turns] for turns in consultations]
 
         return finish
 
 
 def _joined(
-    passage: Passage, windows: Sequence[Window], spans: Iterator[list[Span]], votes: Iterator[Any]
+    passage: Passage, windows: Sequence[Window], spans: Iterator[list[Span]], votes: Iterator[Any], nests: bool
 ) -> Iterator[tuple[Tokens, list[Span], Any]]:
     """Each turn's share of what was found in the next `spans` and `votes`, one of each for each window."""
-    found = passage.by_turn(join_windows(windows, [next(spans) for _ in windows]))
+    found = passage.by_turn(join_windows(windows, [next(spans) for _ in windows], nested=nests))
     own = ((window, next(votes)) for window in windows)
     cores = [vote[w.core_start - w.start : w.core_end - w.start] for w, vote in own if vote is not None]
     joined = np.concatenate(cores) if cores else None

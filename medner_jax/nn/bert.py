@@ -107,8 +107,9 @@ class Bert(nn.Module):
     remat: bool = False
 
     @nn.compact
-    def __call__(self, rows: Rows) -> Float[Array, "B T D"]:
-        x = dropout(self, Embeddings(self.architecture, self.dtype, name="embeddings")(rows), self.dropout)
+    def __call__(self, rows: Rows, added: Float[Array, "B T D"] | None = None) -> Float[Array, "B T D"]:
+        x = Embeddings(self.architecture, self.dtype, name="embeddings")(rows)
+        x = dropout(self, x if added is None else x + added, self.dropout)
         layer = _RECOMPUTED_LAYER if self.remat else _TRACED_ONCE_LAYER
         for index in range(self.architecture.num_hidden_layers):
             x = layer(self.architecture, self.dtype, self.dropout, self.attention_dropout, name=f"layer_{index}")(

@@ -51,6 +51,13 @@ class TagDecoder(nn.Module):
         """The negative log-likelihood, summed over windows."""
         raise NotImplementedError
 
+    def cross_entropy(
+        self, emissions: Float[Array, "B T K"], segments: Int[Array, "B T"], targets: Int[Array, "B T"]
+    ) -> Float[Array, ""]:
+        """Of each token's tag by itself, summed over tokens."""
+        gold = jnp.take_along_axis(jax.nn.log_softmax(emissions), targets[..., None], axis=-1)[..., 0]
+        return -jnp.where(segments != 0, gold, 0).sum()
+
     def decode(self, emissions: Float[Array, "B T K"], segments: Int[Array, "B T"]) -> ScoredSpans:
         """The entities of the best tags. A score is the probability of exactly that span and type."""
         raise NotImplementedError
@@ -79,21 +86,13 @@ class TagDecoder(nn.Module):
         return ScoredSpans(start, end, jnp.where(whole, label, -1), jnp.minimum(score, 1))
 
 
-def cross_entropy(
-    emissions: Float[Array, "B T K"], segments: Int[Array, "B T"], tags: Int[Array, "B T"]
-) -> Float[Array, ""]:
-    """Summed over tokens."""
-    gold = jnp.take_along_axis(jax.nn.log_softmax(emissions), tags[..., None], axis=-1)[..., 0]
-    return -jnp.where(segments != 0, gold, 0).sum()
-
-
 class SoftmaxDecoder(TagDecoder):
     """Tags each token by itself."""
 
     def loss(
         self, emissions: Float[Array, "B T K"], segments: Int[Array, "B T"], targets: Int[Array, "B T"]
     ) -> Float[Array, ""]:
-        return cross_entropy(emissions, segments, targets)
+        return self.cross_entropy(emissions, segments, targets)
 
     def decode(self, emissions: Float[Array, "B T K"], segments: Int[Array, "B T"]) -> ScoredSpans:
         best = jax.nn.log_softmax(emissions).max(axis=-1)
@@ -126,7 +125,75 @@ class CrfDecoder(TagDecoder):
         return Chain(emissions, Transitions(*map(jnp.asarray, self.transitions)), segments, self.masked)
 
 
+class NestedDecoder(CrfDecoder):
+    """A masked CRF for each level of nesting. The levels share transitions, and run as further rows of one scan."""
+
+    depth: int = 3
+
+    @property
+    def scores_per_token(self) -> int:
+        return self.depth * tag_count(self.types)
+
+    @nn.nowrap
+    def learnable(self, gold: Sequence[Span]) -> list[Span]:
+        return sorted(span for level in self._levels(gold) for span in level)
+
+    @nn.nowrap
+    def targets(self, spans: Sequence[Span], length: int) -> Int[np.ndarray, "length depth"]:
+        return np.stack([tags_of(level, length, self.types) for level in self._levels(spans)], axis=-1)
+
+    def loss(
+        self, emissions: Float[Array, "B T K"], segments: Int[Array, "B T"], targets: Int[Array, "B T depth"]
+    ) -> Float[Array, ""]:
+        return super().loss(*self._as_rows(emissions, segments), targets.mT.reshape(-1, segments.shape[1]))
+
+    def cross_entropy(
+        self, emissions: Float[Array, "B T K"], segments: Int[Array, "B T"], targets: Int[Array, "B T depth"]
+    ) -> Float[Array, ""]:
+        return super().cross_entropy(*self._as_rows(emissions, segments), targets.mT.reshape(-1, segments.shape[1]))
+
+    def decode(self, emissions: Float[Array, "B T K"], segments: Int[Array, "B T"]) -> ScoredSpans:
+        """An entity that several levels find is given once, with the chance that any of them holds it."""
+        rows, length = segments.shape
+        found = super().decode(*self._as_rows(emissions, segments))
+        start, end, label, score = (array.reshape(rows, self.depth, length) for array in found)
+        same = (start[:, :, None] == start[:, None]) & (label[:, :, None] == label[:, None])
+        repeated = (same & np.tri(self.depth, k=-1, dtype=bool)[None, :, :, None]).any(axis=2)
+        score = 1 - jnp.where(same, 1 - score[:, None], 1).prod(axis=2)
+        return ScoredSpans(*(array.reshape(rows, -1) for array in (start, end, jnp.where(repeated, -1, label), score)))
+
+    @nn.nowrap
+    def _levels(self, spans: Sequence[Span]) -> list[list[Span]]:
+        levels, rest = [], sorted(set(spans))
+        for _ in range(self.depth):
+            levels.append(_peel(rest))
+            rest = sorted(set(rest) - set(levels[-1]))
+        return levels
+
+    @nn.nowrap
+    def _as_rows(
+        self, emissions: Float[Array, "B T K"], segments: Int[Array, "B T"]
+    ) -> tuple[Float[Array, "B*depth T tags"], Int[Array, "B*depth T"]]:
+        rows, length = segments.shape
+        by_level = emissions.reshape(rows, length, self.depth, -1).swapaxes(1, 2)
+        return by_level.reshape(rows * self.depth, length, -1), jnp.repeat(segments, self.depth, axis=0)
+
+
+def _peel(rest):
+    import os
+
+    if os.environ.get("PEEL") != "inner":
+        return longest_first(rest)
+    kept = []
+    for s in sorted(rest, key=lambda s: s.end - s.start):
+        if not any(s.start < k.end and k.start < s.end for k in kept):
+            kept.append(s)
+    return sorted(kept)
+
+
 def make_decoder(config: ModelConfig, types: int) -> TagDecoder:
+    if config.nests:
+        return NestedDecoder(types, depth=config.depth)
     if config.decoder == "softmax":
         return SoftmaxDecoder(types, config.fragments == "keep")
     return CrfDecoder(types, config.fragments == "keep", masked=config.decoder == "masked_crf")

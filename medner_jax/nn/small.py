@@ -22,9 +22,10 @@ class SmallEncoder(nn.Module):
     dropout: float = 0.0
 
     @nn.compact
-    def __call__(self, rows: Rows) -> Float[Array, "B T D"]:
+    def __call__(self, rows: Rows, added: Float[Array, "B T D"] | None = None) -> Float[Array, "B T D"]:
         segments = jnp.asarray(rows.segments)
-        x = dropout(self, nn.Embed(self.vocab_size, self.width, name="characters")(jnp.asarray(rows.ids)), self.dropout)
+        x = nn.Embed(self.vocab_size, self.width, name="characters")(jnp.asarray(rows.ids))
+        x = dropout(self, x if added is None else x + added, self.dropout)
         for index, dilation in enumerate(self.dilations):
             convolution = Convolution(2 * self.width, _KERNEL_WIDTH, self.dtype, dilation, name=f"conv_{index}")
             value, gate = jnp.split(convolution(nn.LayerNorm(name=f"norm_{index}")(x), segments), 2, axis=-1)

@@ -1,5 +1,6 @@
 """The one model: encoder → context branches → fusion → decoder, each chosen by config."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -11,10 +12,12 @@ from jaxtyping import Array, Float, Int
 from medner_jax.config import Config, ModelConfig
 from medner_jax.encoding.packing import Rows
 from medner_jax.encoding.pinyin import PINYIN_LENGTH
+from medner_jax.encoding.tags import tag_count
+from medner_jax.encoding.terms import VIEWS
 from medner_jax.nn.attention import SelfAttention
 from medner_jax.nn.bert import Architecture, Bert
 from medner_jax.nn.context import Convolution, GlobalGate
-from medner_jax.nn.decoders import ScoredSpans, cross_entropy, make_decoder
+from medner_jax.nn.decoders import ScoredSpans, make_decoder
 from medner_jax.nn.deepfm import DeepFM
 from medner_jax.nn.dropout import dropout
 from medner_jax.nn.gca import GatedContext
@@ -27,7 +30,8 @@ Params = dict[str, Any]
 
 
 class Targets(NamedTuple):
-    tags: Int[Any, "*B T"]
+    tags: Int[Any, "..."]
+    """As the decoder makes them: one for each token, or one for each token and level."""
     statuses: Float[Any, "*B T 3"] | None = None
     """Each token's weight for each status: a mention's tokens share a weight of 1."""
 
@@ -98,6 +102,10 @@ class Tagger(nn.Module):
         self.decoder = make_decoder(config.model, self.types)
         self.head = Head(config.model, self.architecture.num_attention_heads, self.decoder.scores_per_token, self.dtype)
         self.status = StatusHead(self.dtype, config.model.dropout) if self.learns_status else None
+        if config.model.terms:
+            silent_at_first = partial(Dense, dtype=self.dtype, use_bias=False, kernel_init=nn.initializers.zeros)
+            self.terms_to_vectors = silent_at_first(sizes.hidden_size)
+            self.terms_to_tags = silent_at_first(self.decoder.scores_per_token)
 
     def __call__(self, rows: Rows) -> Tagging:
         emissions, statuses = self._scores(rows)
@@ -109,23 +117,34 @@ class Tagger(nn.Module):
         tagged, share = jnp.asarray(rows.tagged), self.config.model.cross_entropy
         loss = self.decoder.loss(emissions, tagged, targets.tags)
         if share:
-            loss = share * cross_entropy(emissions, tagged, targets.tags) + (1 - share) * loss
+            loss = share * self.decoder.cross_entropy(emissions, tagged, targets.tags) + (1 - share) * loss
         return loss if statuses is None or targets.statuses is None else loss - (statuses * targets.statuses).sum()
 
     def emissions(self, rows: Rows) -> Float[Array, "B T K"]:
         return self._scores(rows)[0]
 
     def _scores(self, rows: Rows) -> tuple[Float[Array, "B T K"], Float[Array, "B T 3"] | None]:
-        encoded, characters = self.encoder(rows), jnp.asarray(rows.characters)
+        matches = jnp.asarray(rows.matches, jnp.float32) if self.config.model.terms else None
+        encoded = self.encoder(rows, None if matches is None else self.terms_to_vectors(matches))
         encoded = jax.lax.stop_gradient(encoded) if self.config.encoder.frozen else encoded
-        return self.head(encoded, characters), self.status(encoded, characters) if self.status else None
+        characters = jnp.asarray(rows.characters)
+        emissions = self.head(encoded, characters)
+        emissions = emissions if matches is None else emissions + self.terms_to_tags(matches)
+        return emissions, self.status(encoded, characters) if self.status else None
+
+    @nn.nowrap
+    def blank_rows(self) -> Rows:
+        rows, width = blank_rows(self.architecture), VIEWS * tag_count(self.types)
+        return rows._replace(
+            matches=np.zeros((*rows.ids.shape, width), np.float32) if self.config.model.terms else None
+        )
 
     @nn.nowrap
     def initial_params(self, key: Array, *, without: tuple[str, ...] = ()) -> Params:
         """Random parameters. The parts named in `without` cost nothing, since they are never computed."""
 
         def initialise(key: Array) -> Params:
-            params = self.init(key, blank_rows(self.architecture))["params"]
+            params = self.init(key, self.blank_rows())["params"]
             return {part: values for part, values in params.items() if part not in without}
 
         return jax.jit(initialise)(key)

@@ -13,13 +13,14 @@ from jaxtyping import Float
 from medner_jax.clinical.knowledge import Rules
 from medner_jax.clinical.labelled import with_implied_statuses
 from medner_jax.documents import STATUSES, Document, Entity, independent_units
-from medner_jax.encoding.packing import Layout, Piece, lay_out, pack
+from medner_jax.encoding.packing import Layout, Piece, lay_out
 from medner_jax.encoding.passages import Passage
 from medner_jax.errors import MednerError
 from medner_jax.nn.decoders import make_decoder
 from medner_jax.nn.tagger import Targets
 from medner_jax.progress import counted, say
 from medner_jax.training.epochs import plan_epoch
+from medner_jax.training.misspelling import Misspeller
 from medner_jax.training.step import Batch
 from medner_jax.weights.model import Model
 
@@ -35,13 +36,18 @@ class Example(NamedTuple):
     """Of the tagged tokens."""
 
 
-def make_examples(documents: Sequence[Document], model: Model) -> list[Example]:
-    """Windows that are cut between entities, with their neighbouring characters as context."""
+def make_examples(documents: Sequence[Document], model: Model, *, gave_terms: bool = True) -> list[Example]:
+    """Windows that are cut between entities, with their neighbouring characters as context.
+
+    `gave_terms` says that these are the documents from which the model has any terms.
+    """
     decoder = make_decoder(model.config.model, len(model.labels))
     label_ids = {label: index for index, label in enumerate(model.labels)}
     examples, left_out, too_long = [], 0, set()
-    for number, (passage, turns) in enumerate(_passages(with_implied_statuses(documents), model)):
-        entities = [turn.entities for turn in turns]
+    shares = model.terms.shares(documents) if model.terms and gave_terms else None
+    documents = with_implied_statuses(documents)
+    for number, (passage, turns) in enumerate(_passages(documents, model)):
+        entities = [documents[turn].entities for turn in turns]
         spans = decoder.learnable(passage.spans(entities, label_ids))
         left_out += sum(map(len, entities)) - len(spans)
         statuses = _status_weights(passage, entities, model.status_labels) if model.status_labels else None
@@ -50,16 +56,18 @@ def make_examples(documents: Sequence[Document], model: Model) -> list[Example]:
         for window in passage.windows(model.config.model.max_length, keep_whole=spans):
             _, first, after, _ = window
             own = spans[bisect.bisect_right(reach, first) : bisect.bisect_left(starts, after)]
+            own = [span for span in own if span.end > first]  # Those within a long span may lie before the window.
             too_long |= {(number, span) for span in own if span.end > after}
             clipped = [s._replace(start=max(s.start, first) - first, end=min(s.end, after) - first) for s in own]
             targets = Targets(
                 decoder.targets(clipped, after - first), None if statuses is None else statuses[first:after]
             )
-            examples.append(Example(Piece(passage.tokens, *window), targets))
+            examples.append(Example(Piece(passage.tokens, *window, shares[turns[0]] if shares else None), targets))
     if left_out:
+        remedy = "A greater --model.depth" if model.config.model.nests else "--model.decoder nested_crf"
         say(
-            f"Left out of training: {counted(left_out, 'entity')} that overlap a longer one or are blank. "
-            "Scores still count all entities."
+            f"Left out of training: {counted(left_out, 'entity')} that overlap others or are blank. "
+            f"Scores still count all entities. {remedy} learns more overlaps."
         )
     if too_long:
         say(f"Learned in parts: {counted(len(too_long), 'entity')} too long for a window (--model.max-length).")
@@ -68,11 +76,12 @@ def make_examples(documents: Sequence[Document], model: Model) -> list[Example]:
     return examples
 
 
-def _passages(documents: Sequence[Document], model: Model) -> Iterator[tuple[Passage, list[Document]]]:
+def _passages(documents: Sequence[Document], model: Model) -> Iterator[tuple[Passage, list[int]]]:
+    """Each passage, and the indices of its turns."""
     rules = Rules()
     for unit in independent_units(documents):
-        turns = iter(consultation := [documents[index] for index in unit])
-        for passage in model.passages(consultation, rules):
+        turns = iter(unit)
+        for passage in model.passages([documents[index] for index in unit], rules):
             yield passage, [next(turns) for _ in passage.turns]
 
 
@@ -95,6 +104,8 @@ class Batches:
         self._examples, self._model, self._devices, self._local = examples, model, devices, list(local)
         self._sizes = np.array([example.piece.size for example in examples])
         train = model.config.train
+        texts = (piece.tokens.characters[piece.tagged_start : piece.tagged_end] for piece, _ in examples)
+        self._misspell = Misspeller(model.vocabulary, texts, train.misspelling) if train.misspelling else None
         self._slots = devices * train.accumulation
         self.steps_per_epoch = -(-len(examples) // train.batch_size)
         self.epochs = max(train.epochs, -(-train.min_steps // self.steps_per_epoch))
@@ -113,8 +124,10 @@ class Batches:
         count, length = next(shape for shape in self.shapes if shape >= self._needs(layout))
         shape = (self._slots * count, length)
         pieces = [example.piece for example in examples]
-        with_pinyin = self._model.architecture.is_chinesebert
-        rows = pack(pieces, layout.places, shape, self._model.vocabulary, with_pinyin=with_pinyin)
+        if self._misspell:
+            random = np.random.default_rng([self._model.config.seed, step, 1])  # The 1 keeps it apart from an epoch's.
+            pieces = [self._misspell(piece, random) for piece in pieces]
+        rows = self._model.pack(pieces, layout.places, shape)
 
         def placed(*of_each: np.ndarray) -> np.ndarray:
             whole = np.zeros((*shape, *of_each[0].shape[1:]), of_each[0].dtype)

@@ -10,6 +10,8 @@ from medner_jax.config import Config
 from medner_jax.nn.tagger import Params
 
 _DECAYED = ("kernel", "embedding", "recurrent", "factors")
+# Tag scores from terms must grow from zero to several units, as transitions do.
+_RATE_OF = {"status": "head", "terms_to_vectors": "head", "terms_to_tags": "decoder"}
 
 
 def schedule(peak: float, warmup: float, steps: int) -> optax.Schedule:
@@ -35,7 +37,7 @@ def make_optimizer(config: Config, steps: int) -> optax.GradientTransformation:
             config.encoder.freeze_glyphs and path[-2].key == "glyph"
         ):
             return "frozen"
-        return "head" if path[0].key == "status" else path[0].key
+        return _RATE_OF.get(path[0].key, path[0].key)
 
     def without_frozen(gradients: Any, _: Any) -> Any:
         """Before clipping, where they would shrink the others."""

@@ -93,7 +93,7 @@ def _train(start: Start, corpus: Corpus, folder: RunFolder, devices: Sequence[An
     examples = make_examples(corpus.train.documents, model)
     if corpus.unlabelled and config.teacher:
         labelled = taught(corpus.unlabelled.documents, config, model.labels, own)
-        examples = examples * config.train.gold_repeats + make_examples(labelled, model)
+        examples = examples * config.train.gold_repeats + make_examples(labelled, model, gave_terms=False)
     batches = Batches(examples, model, devices=len(devices), local=local)
     epochs, steps = counted(batches.epochs, "epoch"), counted(batches.steps_per_epoch, "step")
     say(f"plan       {epochs} of {steps}, {counted(config.train.batch_size, 'window')} a step")
@@ -222,6 +222,8 @@ def _announce(start: Start, corpus: Corpus, folder: RunFolder, devices: Sequence
     if teacher := start.model.config.teacher:
         facts["teacher"] = teacher
     facts["types"] = ", ".join(start.model.labels)
+    if terms := start.model.terms:
+        facts["terms"] = f"{len(terms.strings):,} mentions from train, which the model stores"
     facts["findings"] = _describe_findings(start.model)
     for name, fact in facts.items():
         say(f"{name:<10} {fact}")

@@ -14,11 +14,12 @@ from medner_jax.clinical.labelled import labels_with_statuses
 from medner_jax.config import Config, StatusConfig
 from medner_jax.corpora import Corpus
 from medner_jax.encoding.tags import tag_names
+from medner_jax.encoding.terms import Terms
 from medner_jax.encoding.vocabulary import Vocabulary
 from medner_jax.errors import MednerError
 from medner_jax.hub import find_encoder, find_model
 from medner_jax.nn.bert import Architecture
-from medner_jax.nn.tagger import Params, blank_rows
+from medner_jax.nn.tagger import Params
 from medner_jax.progress import say
 from medner_jax.training import hosts
 from medner_jax.weights.export import read_export
@@ -28,7 +29,7 @@ from medner_jax.weights.self_check import check_published_outputs, describe_chec
 from medner_jax.weights.shrinking import shrunk
 from medner_jax.weights.vectors import static_encoder
 
-# The parameters that have a slice for each tag, and along which axes.
+# The parameters that have a slice for each tag, and along which axes. An axis may hold all tags several times.
 _TAG_AXES = {
     "head/deepfm/linear/kernel": (1,),
     "head/deepfm/linear/bias": (0,),
@@ -37,6 +38,8 @@ _TAG_AXES = {
     "head/deepfm/factors": (1,),
     "head/dense/kernel": (1,),
     "head/dense/bias": (0,),
+    "terms_to_vectors/kernel": (0,),
+    "terms_to_tags/kernel": (0, 1),
     "decoder/start": (0,),
     "decoder/between": (0, 1),
     "decoder/end": (0,),
@@ -58,15 +61,16 @@ class Start:
         findings = StatusConfig(findings=config.findings).findings_among(labels) or findings_among(labels, with_status)
         learned = tuple(label for label in with_status if label in findings and config.model.status)
         about["status"] = "learned" if learned else "rules"
+        terms = Terms.of(corpus.train.documents, labels) if config.model.terms else None
         self.model = Model(
-            config, architecture, vocabulary, labels, {}, about, findings=findings, status_labels=learned
+            config, architecture, vocabulary, labels, {}, about, findings=findings, status_labels=learned, terms=terms
         )
         if config.model.max_length > architecture.max_position_embeddings:
             raise MednerError(
                 f"This encoder takes a --model.max-length of at most {architecture.max_position_embeddings}."
             )
         tagger = self.model.tagger(jnp.float32)
-        self.shapes = jax.eval_shape(tagger.init, jax.random.key(0), blank_rows(architecture))["params"]
+        self.shapes = jax.eval_shape(tagger.init, jax.random.key(0), tagger.blank_rows())["params"]
 
     def params(self) -> Params:
         """Can be called once: the pretrained arrays are handed over, not kept."""
@@ -117,16 +121,25 @@ def _public(name: str) -> str:
 def carry_over(source: Model, fresh: Params, labels: tuple[str, ...]) -> Params:
     """The source's weights wherever they fit. Scores and transitions are matched by tag name."""
     old_tags = {name: index for index, name in enumerate(tag_names(source.labels))}
-    new, old = zip(*((i, old_tags[name]) for i, name in enumerate(tag_names(labels)) if name in old_tags), strict=True)
+    new_tags = {name: index for index, name in enumerate(tag_names(labels))}
+
+    def places(sizes: tuple[int, int]) -> tuple[list[int], list[int]]:
+        """Where the shared tags lie along a new axis and an old one of these sizes."""
+        rounds = range(min(sizes[0] // len(new_tags), sizes[1] // len(old_tags)))
+        common = [(round_, name) for round_ in rounds for name in new_tags if name in old_tags]
+        new, old = ([round_ * len(tags) + tags[name] for round_, name in common] for tags in (new_tags, old_tags))
+        return new, old
+
     known, params, unmatched = flatten_dict(source.params, sep="/"), flatten_dict(fresh, sep="/"), set()
     for name, array in params.items():
         axes = _TAG_AXES.get(name, ())
-        fitting = tuple(len(old_tags) if axis in axes else size for axis, size in enumerate(array.shape))
-        if name not in known or known[name].shape != fitting:
+        if name not in known or np.delete(known[name].shape, axes).tolist() != np.delete(array.shape, axes).tolist():
             unmatched.add("/".join(name.split("/")[:2]))
         elif axes:
+            sizes = enumerate(zip(array.shape, known[name].shape, strict=True))
+            new, old = zip(*(places(both) if axis in axes else map(range, both) for axis, both in sizes), strict=True)
             params[name] = np.array(array)
-            params[name][_along(axes, new, array.shape)] = known[name][_along(axes, old, fitting)]
+            params[name][np.ix_(*new)] = known[name][np.ix_(*old)]
         else:
             params[name] = known[name]
     shared, added = (
@@ -137,7 +150,3 @@ def carry_over(source: Model, fresh: Params, labels: tuple[str, ...]) -> Params:
     if unmatched:
         say(f"Starting afresh, since the earlier model has another shape there: {', '.join(sorted(unmatched))}.")
     return unflatten_dict(params, sep="/")
-
-
-def _along(axes: tuple[int, ...], tags: tuple[int, ...], shape: tuple[int, ...]) -> tuple[np.ndarray, ...]:
-    return np.ix_(*(tags if axis in axes else range(size) for axis, size in enumerate(shape)))

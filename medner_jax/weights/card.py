@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from medner_jax.config import Config
 from medner_jax.render.tables import plain_markdown
 from medner_jax.render.terminal import score_rows
 
@@ -16,15 +17,16 @@ _LIMITS = """## Limits
 - It extracts what a text says, which may not be what is true of the patient.
 - It has not been clinically validated, and is not for diagnosis.
 - Scores come from one run on one corpus, and will be lower on other kinds of text.
-- Its spans never overlap, so it cannot find an entity inside another.
 - The folder holds no training sentence, but weights can memorise. If the training data was private, treat
   them as private too. The licences of the encoder and of the data apply.
 """
+_FLAT = "- Its spans never overlap, so it cannot find an entity inside another.\n"
+_TERMS = "- **`terms.json` lists the training data's mentions, word for word.**\n"
 
 
 def model_card(manifest: Mapping[str, Any], results: Mapping[str, Any]) -> str:
     """Markdown, with the front matter that the Hugging Face Hub reads."""
-    about = manifest["about"]
+    about, settings = manifest["about"], Config.from_settings(manifest["config"]).model
     front = {
         "language": "zh",
         "library_name": "medner-jax",
@@ -57,7 +59,7 @@ def model_card(manifest: Mapping[str, Any], results: Mapping[str, Any]) -> str:
         'print(recognizer("头痛三天，吃了布洛芬").entities)\n```',
         "\n".join(f"- **{name}**: {plain_markdown(fact)}" for name, fact in facts.items() if fact),
         *(_scores(split, results[split], about["encoder"]) for split in ("test", "dev") if split in results),
-        _LIMITS,
+        _LIMITS + ("" if settings.nests else _FLAT) + (_TERMS if settings.terms else ""),
     ]
     return "\n\n".join(filter(None, sections))
 

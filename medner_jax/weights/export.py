@@ -2,10 +2,12 @@
 
 medner.json   format version, settings, encoder sizes, labels, library versions, provenance
 vocab.txt     the encoder's vocabulary
+terms.json    only with model.terms: [term, type or null, count] rows
 params/       the weights in float32, as an Orbax checkpoint
 """
 
 import dataclasses
+import json
 import zlib
 from importlib.metadata import version
 from pathlib import Path
@@ -16,11 +18,12 @@ import numpy as np
 
 from medner_jax.clinical.knowledge import findings_among
 from medner_jax.config import Config
+from medner_jax.encoding.terms import Terms
 from medner_jax.encoding.vocabulary import Vocabulary
 from medner_jax.errors import MednerError
 from medner_jax.evaluation.calibration import Calibration
 from medner_jax.files import publishing, read_json, write_json
-from medner_jax.hub import MANIFEST
+from medner_jax.hub import MANIFEST, TERMS
 from medner_jax.nn.bert import Architecture
 from medner_jax.progress import say
 from medner_jax.runtime import start_backend
@@ -50,13 +53,15 @@ def write_export(model: Model, folder: Path) -> None:
         "config": settings,
         "architecture": dataclasses.asdict(model.architecture),
         "versions": _versions(),
-        "checksum": checksum(params, model.vocabulary.tokens + model.labels),
+        "checksum": checksum(params, _words(model)),
     }
     try:
         with publishing(folder.absolute()) as scratch, quiet_orbax():
             scratch.mkdir()
             write_json(scratch / MANIFEST, manifest)
             model.vocabulary.write(scratch / "vocab.txt")
+            if model.terms:
+                write_json(scratch / TERMS, _rows(model.terms))
             checkpointer().save(scratch / "params", params)
             # Orbax notes the local path in this marker.
             (scratch / "params" / "commit_success.txt").write_text("Complete.\n", encoding="utf-8")
@@ -71,26 +76,28 @@ def read_export(folder: Path) -> Model:
     try:
         with quiet_orbax():
             params = checkpointer().restore(folder.absolute() / "params")
+        config, labels = Config.from_settings(manifest["config"]), tuple(manifest["labels"])
         model = Model(
-            Config.from_settings(manifest["config"]),
+            config,
             Architecture(**manifest["architecture"]),
             Vocabulary.read(folder / "vocab.txt"),
-            tuple(manifest["labels"]),
+            labels,
             params,
             manifest["about"],
             manifest["checksum"],
-            tuple(manifest.get("findings", findings_among(manifest["labels"]))),
+            tuple(manifest.get("findings", findings_among(labels))),
             tuple(manifest.get("status_labels", ())),
             Calibration(**line) if (line := manifest.get("calibration")) else None,
+            _read_terms(folder, labels) if config.model.terms else None,
         )
-        whole = checksum(params, model.vocabulary.tokens + model.labels) == model.checksum
+        whole = checksum(params, _words(model)) == model.checksum
         trained_with = dict(manifest["versions"])
     except PermissionError:
         raise
     except Exception as error:  # Orbax raises plain Exception for some kinds of damage.
         raise MednerError(f"{folder} is incomplete or damaged ({brief(error)}). Copy it again.") from error
     if not whole:
-        raise MednerError(f"{folder} is damaged: its weights, labels or vocabulary have changed. Copy it again.")
+        raise MednerError(f"{folder} is damaged: its weights, labels, terms or vocabulary have changed. Copy it again.")
     _note_other_versions(trained_with, model.architecture)
     if model.about.get("demonstration"):
         say(DEMONSTRATION)
@@ -113,6 +120,20 @@ def checksum(arrays: Any, words: tuple[str, ...] = ()) -> int:
     for array in jax.tree.leaves(arrays):
         total = zlib.crc32(np.ascontiguousarray(array).data, total)
     return total
+
+
+def _words(model: Model) -> tuple[str, ...]:
+    return (*model.vocabulary.tokens, *model.labels, *([json.dumps(_rows(model.terms))] if model.terms else []))
+
+
+def _rows(terms: Terms) -> list[tuple[str, str | None, int]]:
+    """Sorted, so that their order says nothing of which terms shared a text."""
+    return sorted(((*key, count) for key, count in terms.counts.items()), key=lambda row: (row[0], row[1] or ""))
+
+
+def _read_terms(folder: Path, labels: tuple[str, ...]) -> Terms:
+    rows = json.loads((folder / TERMS).read_bytes())
+    return Terms({(term, label): count for term, label, count in rows}, labels)
 
 
 def _versions() -> dict[str, str]:

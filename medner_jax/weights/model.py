@@ -7,7 +7,9 @@ from typing import Any
 from medner_jax.clinical.knowledge import Rules
 from medner_jax.config import Config
 from medner_jax.documents import Document
+from medner_jax.encoding.packing import Piece, Rows, pack
 from medner_jax.encoding.passages import Passage, alone, dialogue
+from medner_jax.encoding.terms import Terms
 from medner_jax.encoding.tokens import Tokens, tokenize
 from medner_jax.encoding.vocabulary import Vocabulary
 from medner_jax.evaluation.calibration import Calibration
@@ -32,12 +34,17 @@ class Model:
     """Those of them whose status was learned."""
     calibration: Calibration | None = None
     """From the decoder's probabilities to scores."""
+    terms: Terms | None = field(default=None, repr=False)
 
     def tagger(self, dtype: Any) -> Tagger:
         return Tagger(self.config, self.architecture, len(self.labels), dtype, learns_status=bool(self.status_labels))
 
     def tokenize(self, text: str) -> Tokens:
         return tokenize(text, self.vocabulary, with_pinyin=self.architecture.is_chinesebert)
+
+    def pack(self, pieces: Sequence[Piece], places: Sequence[tuple[int, int]], shape: tuple[int, int]) -> Rows:
+        with_pinyin = self.architecture.is_chinesebert
+        return pack(pieces, places, shape, self.vocabulary, with_pinyin=with_pinyin, terms=self.terms)
 
     def passages(self, consultation: Sequence[Document], rules: Rules) -> list[Passage]:
         turns, context = [self.tokenize(document.text) for document in consultation], self.config.model.context

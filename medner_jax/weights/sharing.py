@@ -5,11 +5,11 @@ from pathlib import Path
 
 from medner_jax.errors import MednerError
 from medner_jax.files import publishing, read_json
-from medner_jax.hub import MANIFEST, find_model
+from medner_jax.hub import EXPORT_FILES, MANIFEST, TERMS, find_model
 from medner_jax.weights.card import model_card
 
 
-def export_run(run: str | Path, folder: Path, *, overwrite: bool = False) -> None:
+def export_run(run: str | Path, folder: Path, *, overwrite: bool = False, with_terms: bool = False) -> None:
     """Checks that the model is whole, and copies it with a card."""
     source = find_model(run)
     if source.resolve().is_relative_to(folder.resolve()) or folder.resolve().is_relative_to(source.resolve()):
@@ -17,16 +17,21 @@ def export_run(run: str | Path, folder: Path, *, overwrite: bool = False) -> Non
     if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
         if not overwrite:
             raise MednerError(f"{folder} exists. Pass --overwrite to replace it.")
-        ours = {MANIFEST, "vocab.txt", "params", "README.md", ".DS_Store"}
+        ours = {*EXPORT_FILES, "params", ".DS_Store"}
         if not (folder / MANIFEST).is_file() or not {entry.name for entry in folder.iterdir()} <= ours:
             raise MednerError(f"{folder} holds more than an export, so even --overwrite will not replace it.")
 
     from medner_jax.weights.export import read_export  # Imports JAX, so the paths are checked first.
 
-    read_export(source)
+    terms = read_export(source).terms
+    if terms and not with_terms:
+        raise MednerError(
+            f"This model stores {len(terms.strings):,} mentions from its training data, word for word, and needs them. "
+            f"Read {source / TERMS}, and pass --with-terms if they may be shared."
+        )
     with publishing(folder.resolve()) as scratch:
         shutil.copytree(source / "params", scratch / "params")
-        for name in (MANIFEST, "vocab.txt"):
+        for name in (MANIFEST, "vocab.txt", *([TERMS] if terms else [])):
             shutil.copyfile(source / name, scratch / name)
         results = source.parent / "results.json"
         if (source / "README.md").is_file():

@@ -56,6 +56,35 @@ def test_windows_that_disagree_never_give_overlapping_spans(opinions):
     assert all(a.end <= b.start for a, b in itertools.pairwise(join_windows(windows, views)))
 
 
+@st.composite
+def overlapping_spans(draw, length, longest):
+    """Any overlaps between types, and none within one."""
+    layers = [draw(texts_with_spans(longest))[1] for _ in range(3)]
+    return sorted(Span(s.start, s.end, label) for label, layer in enumerate(layers) for s in layer if s.end <= length)
+
+
+@settings(max_examples=300)
+@given(overlapping_spans(150, longest=70), st.sampled_from([16, 32, 48]))
+def test_prediction_loses_no_overlapping_entity_at_a_cut(spans, max_length):
+    windows = split_windows("字" * 150, max_length, margin=max_length // 16)
+    views = [
+        [Span(max(s.start, w.start), min(s.end, w.end), s.label) for s in spans if s.start < w.end and s.end > w.start]
+        for w in windows
+    ]
+    assert join_windows(windows, views, nested=True) == spans
+
+
+def test_nested_entities_of_one_type_each_meet_their_own_twin():
+    windows = [Window(0, 0, 20, 24), Window(16, 20, 40, 40)]
+    found = [[Span(10, 24, 0), Span(17, 19, 0), Span(19, 22, 0)], [Span(16, 30, 0), Span(19, 23, 0, 0.5)]]
+    assert join_windows(windows, found, nested=True) == [Span(10, 30, 0), Span(17, 19, 0), Span(19, 22, 0)]
+
+
+def test_a_cut_goes_before_all_entities_that_overlap():
+    spans = [Span(15, 26, 0), Span(22, 31, 1), Span(27, 30, 0)]
+    assert split_windows("字" * 40, 32, margin=2, keep_whole=spans)[0].core_end == 15
+
+
 def test_joined_halves_keep_the_borders_that_were_really_seen():
     windows = [Window(0, 0, 100, 108), Window(92, 100, 150, 150)]
     found = [[Span(90, 94, 0), Span(95, 108, 1)], [Span(92, 115, 1)]]

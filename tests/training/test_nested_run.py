@@ -1,0 +1,105 @@
+"""One run with nested entities, term features and misspellings, from training to export."""
+
+import dataclasses
+import json
+import shutil
+
+import jax
+import numpy as np
+import pytest
+
+import medner_jax
+from medner_jax import Entity, MednerError, preset
+from medner_jax.encoding.tags import tag_names
+from medner_jax.training.batches import Batches, make_examples
+from medner_jax.training.start import carry_over
+from medner_jax.weights.export import read_export
+
+from support import STUDENT, marked, spans, toy_documents
+
+WITHIN = {"头痛": (0, 1, "body"), "肺炎": (0, 1, "body"), "高血压": (1, 3, "measure")}
+
+
+def nested_documents(*arguments):
+    def inner(entity):
+        start, end, label = WITHIN[entity.text]
+        return Entity(entity.start + start, entity.start + end, label, entity.text[start:end])
+
+    return [
+        d.with_entities([*d.entities, *(inner(e) for e in d.entities if e.text in WITHIN)])
+        for d in toy_documents(*arguments)
+    ]
+
+
+@pytest.fixture(scope="module")
+def nested_run(encoder, tmp_path_factory):
+    out = tmp_path_factory.mktemp("nested") / "run"
+    settings = {"model.decoder": "nested_crf", "model.terms": True, "train.misspelling": 0.05, "train.epochs": 8}
+    config = preset("fast").override(STUDENT | settings | {"encoder.name": encoder, "out": out})
+    medner_jax.train(config, {"train": nested_documents(200, 0, (3, 30)), "dev": nested_documents(20, 1)})
+    return out
+
+
+def test_nested_entities_are_found_across_windows_and_assessed(nested_run):
+    recognizer, (gold,) = medner_jax.load(nested_run, precision="float32"), nested_documents(1, 2, (300, 301))
+    scores = medner_jax.evaluate(recognizer, [gold])
+    assert scores["flat_recall_ceiling"] < 0.85
+    assert min(scores["precision"], scores["recall"]) > 0.97
+    found = recognizer("孩子没有头痛，吃了布洛芬").entities
+    assert [(e.text, e.status) for e in found] == [("头", None), ("头痛", "absent"), ("布洛芬", None)]
+
+
+def test_a_dictionary_term_removes_only_what_it_crosses_or_repeats(nested_run, tmp_path):
+    (tmp_path / "terms.tsv").write_text("头\tpart\n炎三\tpart\n", encoding="utf-8")
+    recognizer = medner_jax.load(nested_run, precision="float32", dictionary=tmp_path / "terms.tsv")
+    text, expected = "我头痛，肺炎三天了", [(1, 2, "part"), (1, 3, "symptom"), (4, 5, "body"), (5, 7, "part")]
+    assert spans(recognizer(text)) == spans(medner_jax.annotate([text], model=recognizer)[0]) == expected
+
+
+def test_terms_are_exported_only_with_consent(nested_run, medner, tmp_path):
+    export = tmp_path / "export"
+    assert "12 mentions" in medner("export", nested_run, export, fails=True)
+    assert not export.exists()
+    medner("export", nested_run, export, "--with-terms")
+    card = (export / "README.md").read_text(encoding="utf-8")
+    assert "terms.json" in card
+    assert "never overlap" not in card
+    assert read_export(export).terms.counts == read_export(nested_run / "model").terms.counts
+    rows = json.loads((export / "terms.json").read_bytes())
+    (export / "terms.json").write_text(json.dumps(rows[2:]), encoding="utf-8")
+    with pytest.raises(MednerError, match="damaged"):
+        read_export(export)
+    shutil.copy(nested_run / "model" / "terms.json", export)
+    medner("export", nested_run, export, "--with-terms", "--overwrite")
+
+
+def test_a_batch_hides_a_texts_own_terms_and_depends_on_its_step_alone(nested_run):
+    model = read_export(nested_run / "model")
+    documents = [marked("我[恶心|symptom]三天了，怎么办")]
+    model = dataclasses.replace(
+        model,
+        terms=type(model.terms).of(documents, model.labels),
+        config=model.config.override({"train.misspelling": 0.5}),
+    )
+
+    def rows(step, **options):
+        return Batches(make_examples(documents, model, **options), model, devices=1, local=[0])(step)[0].parts[0]
+
+    assert not any(rows(step).matches.any() for step in range(8))
+    assert any(rows(step, gave_terms=False).matches.any() for step in range(8))
+    np.testing.assert_array_equal(rows(3).ids, rows(3).ids)
+    assert (rows(3).ids != rows(4).ids).any()
+
+
+def test_a_flat_model_with_other_types_starts_from_the_first_level(nested_run):
+    source, labels = read_export(nested_run / "model"), ("drug", "test")
+    tagger = dataclasses.replace(
+        source, labels=labels, config=source.config.override({"model.decoder": "masked_crf"})
+    ).tagger(np.float32)
+    shapes = jax.eval_shape(tagger.init, jax.random.key(0), tagger.blank_rows())["params"]
+    params = carry_over(source, jax.tree.map(lambda s: np.zeros(s.shape, s.dtype), shapes), labels)
+    old, new = tag_names(source.labels), tag_names(labels)
+    before, after = (tree["terms_to_tags"]["kernel"] for tree in (source.params, params))
+    learned = before[len(old) + old.index("B-drug"), old.index("E-drug")]
+    assert after[len(new) + new.index("B-drug"), new.index("E-drug")] == learned != 0
+    assert not after[:, new.index("B-test")].any()
