@@ -164,10 +164,16 @@ class NestedDecoder(CrfDecoder):
 
     @nn.nowrap
     def _levels(self, spans: Sequence[Span]) -> list[list[Span]]:
-        levels, rest = [], sorted(set(spans))
-        for _ in range(self.depth):
-            levels.append(_peel(rest))
-            rest = sorted(set(rest) - set(levels[-1]))
+        """Shortest first, each in the lowest level with room, so a word's level does not depend on what holds it."""
+        levels: list[list[Span]] = [[] for _ in range(self.depth)]
+        taken: list[set[int]] = [set() for _ in levels]
+        for span in sorted(set(spans), key=lambda span: (span.end - span.start, span)):
+            places = range(span.start, span.end)
+            for level, used in zip(levels, taken, strict=True):
+                if used.isdisjoint(places):
+                    level.append(span)
+                    used.update(places)
+                    break
         return levels
 
     @nn.nowrap
@@ -177,18 +183,6 @@ class NestedDecoder(CrfDecoder):
         rows, length = segments.shape
         by_level = emissions.reshape(rows, length, self.depth, -1).swapaxes(1, 2)
         return by_level.reshape(rows * self.depth, length, -1), jnp.repeat(segments, self.depth, axis=0)
-
-
-def _peel(rest):
-    import os
-
-    if os.environ.get("PEEL") != "inner":
-        return longest_first(rest)
-    kept = []
-    for s in sorted(rest, key=lambda s: s.end - s.start):
-        if not any(s.start < k.end and k.start < s.end for k in kept):
-            kept.append(s)
-    return sorted(kept)
 
 
 def make_decoder(config: ModelConfig, types: int) -> TagDecoder:

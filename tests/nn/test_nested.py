@@ -58,4 +58,6 @@ def test_each_level_is_a_masked_crf_and_an_entity_is_given_once():
     tags = np.stack([NESTED.targets([Span(1, 3, 0), Span(2, 3, 1), Span(4, 6, 1)], LENGTH)] * 2)
     for method in ("loss", "cross_entropy"):
         each = [FLAT.apply(PARAMS, level, segments, tags[..., i], method=method) for i, level in enumerate(levels)]
-        assert NESTED.apply(PARAMS, emissions, segments, tags, method=method) == pytest.approx(float(sum(each)), rel=1e-5)
+        assert NESTED.apply(PARAMS, emissions, segments, tags, method=method) == pytest.approx(
+            float(sum(each)), rel=1e-5
+        )
