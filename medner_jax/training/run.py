@@ -178,7 +178,7 @@ def _score(recognizer: Recognizer, split: Split, *, shared: bool = False) -> _Sc
     units = independent_units(gold)[jax.process_index() :: jax.process_count()] if shared else [range(len(gold))]
     own = [gold[index] for unit in units for index in unit]
     predicted, tallies = run_over(recognizer, own)
-    found = [tallies, outcomes(own, predicted)]
+    found: list[Any] = [tallies, outcomes(own, predicted)]
     shares = hosts.gather(found) if shared else [found]
     parts: dict[str, dict[str, list]] = defaultdict(lambda: defaultdict(list))
     for share, _ in shares:

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import medner_jax
-from medner_jax import Entity, MednerError, preset
+from medner_jax import Document, Entity, MednerError, preset
 from medner_jax.encoding.tags import tag_names
 from medner_jax.training.batches import Batches, make_examples
 from medner_jax.training.start import carry_over
@@ -26,7 +26,7 @@ def nested_documents(*arguments):
         return Entity(entity.start + start, entity.start + end, label, entity.text[start:end])
 
     return [
-        d.with_entities([*d.entities, *(inner(e) for e in d.entities if e.text in WITHIN)])
+        Document(d.text.replace("有点", "没有"), (*d.entities, *(inner(e) for e in d.entities if e.text in WITHIN)))
         for d in toy_documents(*arguments)
     ]
 
