@@ -8,17 +8,21 @@ import numpy as np
 from jaxtyping import Float
 
 from medner_jax.documents import Document, Span, independent_units, longest_first
-from medner_jax.encoding.tags import BEGIN, END, INSIDE, SINGLE, tag_count
+from medner_jax.encoding.tags import tag_count, tags_of
 from medner_jax.lexicon import lookup_key
 from medner_jax.text import comparable, fold_lines, fold_visible
 
 Counts = Mapping[tuple[str, str | None], int]
 """How often a term has each type and, under None, how often it occurs at all."""
 
-VIEWS = 2
+_VIEWS = 2
 """Every match, and the longest matches."""
 _LONGEST_TERM = 20  # A longer mention seldom recurs, and is more a quotation than a term.
 _DOUBT = 0.5  # Added to the occurrences, so that once in one weighs less than ten times in ten.
+
+
+def match_width(types: int) -> int:
+    return _VIEWS * tag_count(types)
 
 
 class Terms:
@@ -30,7 +34,7 @@ class Terms:
                 self._types[term].append(labels.index(label))
         self.strings = sorted(self._types)
         self._automaton = ahocorasick_rs.AhoCorasick(self.strings)
-        self.width = VIEWS * tag_count(len(labels))
+        self.width = match_width(len(labels))
 
     @staticmethod
     def of(documents: Sequence[Document], labels: Sequence[str]) -> "Terms":
@@ -61,14 +65,10 @@ class Terms:
         weights = self._weights(characters, without or {})
         longest = {span[:2] for span in longest_first(weights)}
         types = len(self._labels)
-        found = np.zeros((len(characters), VIEWS, tag_count(types)), np.float32)
+        found = np.zeros((len(characters), _VIEWS, tag_count(types)), np.float32)
         for start, end, label, weight in sorted(weights, key=lambda match: match.score):  # The heaviest is kept.
-            views = slice(VIEWS if (start, end) in longest else 1)
-            if end - start == 1:
-                found[start, views, 1 + SINGLE * types + label] = weight
-                continue
-            for places, kind in ((start, BEGIN), (slice(start + 1, end - 1), INSIDE), (end - 1, END)):
-                found[places, views, 1 + kind * types + label] = weight
+            views = slice(_VIEWS if (start, end) in longest else 1)
+            found[np.arange(start, end), views, tags_of([Span(0, end - start, label)], end - start, types)] = weight
         return found.reshape(len(characters), self.width)
 
     def _weights(self, characters: str, without: Counts) -> list[Span]:

@@ -12,8 +12,7 @@ from jaxtyping import Array, Float, Int
 from medner_jax.config import Config, ModelConfig
 from medner_jax.encoding.packing import Rows
 from medner_jax.encoding.pinyin import PINYIN_LENGTH
-from medner_jax.encoding.tags import tag_count
-from medner_jax.encoding.terms import VIEWS
+from medner_jax.encoding.terms import match_width
 from medner_jax.nn.attention import SelfAttention
 from medner_jax.nn.bert import Architecture, Bert
 from medner_jax.nn.context import Convolution, GlobalGate
@@ -134,7 +133,7 @@ class Tagger(nn.Module):
 
     @nn.nowrap
     def blank_rows(self) -> Rows:
-        rows, width = blank_rows(self.architecture), VIEWS * tag_count(self.types)
+        rows, width = blank_rows(self.architecture), match_width(self.types)
         return rows._replace(
             matches=np.zeros((*rows.ids.shape, width), np.float32) if self.config.model.terms else None
         )
