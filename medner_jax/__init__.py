@@ -53,11 +53,12 @@ def load(
     batch_size: int | None = None,
     status: StatusConfig | None = None,
     dictionary: "str | Path | Lexicon | None" = None,
-    min_score: float = 0.0,
+    min_score: float | None = None,
 ) -> "Recognizer":
     """Opens a run, an export or `hf:owner/name`. `batch_size` counts the packed rows that a device takes at once.
 
-    `dictionary` is a file of terms to force or forbid. Other entities are left out if they score below `min_score`.
+    `dictionary` is a file of terms to force or forbid. Other entities are left out if they score below `min_score`,
+    which by default is the model's own.
     """
     from medner_jax.hub import find_model
 

@@ -107,7 +107,7 @@ class ModelConfig(_Section):
     factors: int = 8
     deep_widths: tuple[int, ...] = (400, 400, 400)
     terms: bool = False
-    """Show the model where the training mentions occur in a text. It then stores them."""
+    """Show the model where the training mentions occur in a text, by spelling and by sound. It then stores them."""
     decoder: Literal["masked_crf", "nested_crf", "crf", "softmax"] = "masked_crf"
     """Only nested_crf finds entities that overlap."""
     depth: int = 3
@@ -116,6 +116,8 @@ class ModelConfig(_Section):
     """The share of the loss that is each character's cross-entropy rather than the decoder's."""
     fragments: Literal["drop", "keep"] = "drop"
     """What becomes of ill-formed runs of tags, which only the softmax and the plain CRF can give."""
+    min_score: float = 0.0
+    """The model's default for predict --min-score. F1 is best at about half of the F1 that you expect."""
     status: bool = True
     """Learn each finding's status too, if the training data has statuses."""
     context: Literal["auto", "turn", "dialogue"] = "auto"
@@ -129,7 +131,8 @@ class ModelConfig(_Section):
         self._require(2 <= self.depth <= 8, "depth", "from 2 to 8")
         self._require(self.lstm_units != 0, "lstm_units", "at least 1")
         self._require(not self.gca or (self.lstm_units or 0) % 4 == 0, "lstm_units", "a multiple of 4 for GCA")
-        self._require(self.cross_entropy <= 1, "cross_entropy", "at most 1")
+        for name in ("cross_entropy", "min_score"):
+            self._require(getattr(self, name) <= 1, name, "at most 1")
         self._require(all(width > 0 for width in self.deep_widths), "deep_widths", "positive")
 
     @property
@@ -154,7 +157,7 @@ class TrainConfig(_Section):
     weight_decay: float = 0.01
     clip_norm: float = 1.0
     misspelling: float = 0.0
-    """The share of training characters that are swapped, afresh at each step, for others of the same sound."""
+    """The share of training mentions that are misspelt, afresh at each step, with characters of the same sound."""
     gold_repeats: int = 1
     """Beside a teacher's labels, each annotated text is shown this many times an epoch."""
     patience: int = 3
@@ -250,6 +253,8 @@ class Config(_Section):
     """A trained model that labels the unlabelled text. Its encoder takes the place of the pretrained one."""
     unlabelled: tuple[str, ...] = ()
     """Files of raw text for the teacher to label, or to train Word2Vec on, in any form that predict reads."""
+    words: tuple[str, ...] = ()
+    """Lists of the field's words, one to a line, for a model with term features. It then stores them."""
     machine_labels: Annotated[bool, Suppress] = False
     """Train on labels that await review too. They are never dev or test gold."""
     findings: tuple[str, ...] = ()
@@ -270,6 +275,8 @@ class Config(_Section):
         self._require(self.seed < 2**32, "seed", "below 2**32")
         if self.unlabelled and not self.teacher and self.encoder.kind != "word2vec":
             raise MednerError("--unlabelled needs a --teacher: the trained model that is to label those texts.")
+        if self.words and not self.model.terms:
+            raise MednerError("--words needs term features: use --config best, or add --model.terms True.")
 
     def override(self, settings: Mapping[str, Any]) -> "Config":
         """A copy with some settings changed, as flags would: `config.override({"train.epochs": 3})`."""

@@ -43,7 +43,9 @@ def add_model_options(parser: argparse.ArgumentParser, *, optional: str | None =
 
 
 def add_min_score(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--min-score", type=fraction, default=0.0, metavar="P", help="leave out entities below this")
+    parser.add_argument(
+        "--min-score", type=fraction, metavar="P", help="leave out entities below this (default: the model's)"
+    )
 
 
 def add_status_options(parser: argparse.ArgumentParser, *, source: bool = True) -> None:
@@ -85,7 +87,7 @@ def load_model(
 ) -> "Recognizer":
     keep_freed_memory()
     options = {"precision": arguments.precision, "batch_size": arguments.batch_size}
-    options["min_score"] = getattr(arguments, "min_score", 0.0)
+    options["min_score"] = getattr(arguments, "min_score", None)
     return medner_jax.load(
         arguments.model, **options, status=status or status_options(arguments), dictionary=dictionary
     )

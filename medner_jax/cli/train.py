@@ -68,10 +68,13 @@ def _print_results(results: dict[str, Any]) -> None:
 
     splits = [split for split in ("dev", "test") if split in results]
     scores = ", ".join(f"{split} F1 {100 * results[split]['f1']:.1f}" for split in splits)
+    inputs = " and ".join(
+        [f"the encoder {results['encoder']}", *(f"the word list {name}" for name in results.get("word_lists", ()))]
+    )
     with standard_output() as out:
         paragraphs = [
             f"Scores on {splits[-1]}:\n{table(score_rows(results[splits[-1]]))}",
-            f"{scores}, with the encoder {results['encoder']}, trained in {results['train_seconds'] / 60:.1f} min.",
+            f"{scores}, with {inputs}, trained in {results['train_seconds'] / 60:.1f} min.",
             describe_status(status) if (status := results[splits[-1]].get("status")) else "",
             DEMONSTRATION if results["demonstration"] else "",
             highlighted(from_native_record(results["example"]), colour=wants_colour(out)),

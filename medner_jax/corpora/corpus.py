@@ -48,6 +48,7 @@ class Corpus:
     is_demonstration: bool = False
     unlabelled: Split | None = None
     """Texts for a teacher to label."""
+    words: tuple[str, ...] = ()
 
     @property
     def splits(self) -> dict[str, Split]:

@@ -1,4 +1,4 @@
-"""A config's data: with a teacher, that run's own splits, and the unlabelled texts that it is to label."""
+"""A config's data: with a teacher, that run's own splits; the unlabelled texts that it is to label; word lists."""
 
 import dataclasses
 from collections.abc import Iterator
@@ -8,6 +8,7 @@ from typing import Any
 from medner_jax.config import Config, ReadConfig
 from medner_jax.corpora.corpus import Corpus, Split
 from medner_jax.corpora.loading import load_corpus
+from medner_jax.corpora.words import read_words
 from medner_jax.documents import Document
 from medner_jax.errors import MednerError
 from medner_jax.files import read_json
@@ -21,13 +22,13 @@ def corpus_for(config: Config, data: Any = None) -> Corpus:
     """`data` takes the place of `config.data`."""
     data = config.data if data is None else data
     if data is None and config.teacher:
-        return with_unlabelled(_teachers_corpus(find_model(config.teacher), config.teacher), config)
+        return with_other_inputs(_teachers_corpus(find_model(config.teacher), config.teacher), config)
     options = config.read.for_annotations() if config.unlabelled else config.read
     corpus = load_corpus("sample" if data is None else data, options, machine_labels=config.machine_labels)
-    return with_unlabelled(corpus, config)
+    return with_other_inputs(corpus, config)
 
 
-def with_unlabelled(corpus: Corpus, config: Config) -> Corpus:
+def with_other_inputs(corpus: Corpus, config: Config) -> Corpus:
     known = read_json(find_model(config.teacher) / MANIFEST)["labels"] if config.teacher else corpus.train.labels
     if unknown := set(corpus.train.labels) - set(known):
         raise MednerError(
@@ -39,7 +40,11 @@ def with_unlabelled(corpus: Corpus, config: Config) -> Corpus:
         corpus.train.fingerprint(),
     ):
         say("The teacher was trained on other data. If that held these dev or test texts, it flatters the scores.")
-    return dataclasses.replace(corpus, unlabelled=_unlabelled(config, corpus) if config.unlabelled else None)
+    return dataclasses.replace(
+        corpus,
+        unlabelled=_unlabelled(config, corpus) if config.unlabelled else None,
+        words=read_words(config.words, corpus.train) if config.words else (),
+    )
 
 
 def _teachers_splits(teacher: Path) -> dict[str, str]:
@@ -54,7 +59,7 @@ def _teachers_corpus(teacher: Path, name: str) -> Corpus:
     try:
         earlier = Config.from_settings(read_json(teacher.parent / "config.json")["config"])
         options = earlier.read.for_annotations() if earlier.unlabelled else earlier.read
-        corpus = corpus_for(dataclasses.replace(earlier, unlabelled=(), read=options))
+        corpus = corpus_for(dataclasses.replace(earlier, unlabelled=(), words=(), read=options))
     except MednerError as error:
         raise MednerError(f"The data that {name} was trained on cannot be read from here. {remedy} ({error})") from None
     if any(corpus.splits[split].fingerprint() != fingerprints[split] for split in ("train", "dev")):

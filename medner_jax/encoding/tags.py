@@ -21,14 +21,17 @@ def tag_names(labels: Sequence[str]) -> list[str]:
     return ["O", *(f"{kind}-{label}" for kind in "BIES" for label in labels)]
 
 
+def tag_of_each(span: Span, types: int) -> list[int]:
+    """A tag for each token of the span."""
+    begin, inside, end, single = range(1 + span.label, tag_count(types), types)
+    return [single] if span.end - span.start == 1 else [begin, *[inside] * (span.end - span.start - 2), end]
+
+
 def tags_of(spans: Iterable[Span], length: int, types: int) -> Int[np.ndarray, " length"]:
     """The tags of spans that do not overlap."""
     tags = np.zeros(length, np.int32)
     for span in spans:
-        begin, inside, end, single = (1 + kind * types + span.label for kind in range(4))
-        tags[span.start : span.end] = inside
-        tags[span.start] = begin
-        tags[span.end - 1] = end if span.end - span.start > 1 else single
+        tags[span.start : span.end] = tag_of_each(span, types)
     return tags
 
 

@@ -1,50 +1,93 @@
-"""The training mentions as a model's input: where each occurs in a text, and how often it is labelled there."""
+"""Known strings as a model's input: the training mentions and any word list, matched by spelling and by sound."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
 
 import ahocorasick_rs
 import numpy as np
 from jaxtyping import Float
 
 from medner_jax.documents import Document, Span, independent_units, longest_first
-from medner_jax.encoding.tags import tag_count, tags_of
+from medner_jax.encoding.sounds import by_sound
+from medner_jax.encoding.tags import tag_count, tag_of_each
 from medner_jax.lexicon import lookup_key
 from medner_jax.text import comparable, fold_lines, fold_visible
 
-Counts = Mapping[tuple[str, str | None], int]
-"""How often a term has each type and, under None, how often it occurs at all."""
+Counts = Mapping[tuple[str, str | int], int]
+"""How often a term has each type and, under the index of each of the `_WAYS`, how often it occurs at all."""
 
-_VIEWS = 2
-"""Every match, and the longest matches."""
+_WAYS: tuple[Callable[[str], str], ...] = (str, by_sound)
+# Shorter strings sound like too much else. Mentions can go lower, since their weights say which ones do.
+_SHORTEST_MENTIONS, _SHORTEST_WORDS = (1, 2), (1, 3)
+_VIEWS = 2 * len(_WAYS)
+"""For each way, every match and the longest matches."""
+WORD_WIDTH = _VIEWS * tag_count(1)
 _LONGEST_TERM = 20  # A longer mention seldom recurs, and is more a quotation than a term.
 _DOUBT = 0.5  # Added to the occurrences, so that once in one weighs less than ten times in ten.
 
 
 def match_width(types: int) -> int:
-    return _VIEWS * tag_count(types)
+    return _VIEWS * tag_count(types) + WORD_WIDTH
+
+
+class _Finder:
+    """Finds every occurrence of these strings, taking as equal whatever has the same `key`."""
+
+    def __init__(self, strings: Iterable[str], key: Callable[[str], str], shortest: int) -> None:
+        groups = defaultdict(list)
+        for string in strings:
+            if len(string) >= shortest:
+                groups[key(string)].append(string)
+        self._key, self._groups = key, list(groups.values())
+        self._automaton = ahocorasick_rs.AhoCorasick(list(groups))
+
+    def __call__(self, folded: str) -> list[tuple[str, int, int]]:
+        found = self._automaton.find_matches_as_indexes(self._key(folded), overlapping=True)
+        return [(string, start, end) for index, start, end in found for string in self._groups[index]]
 
 
 class Terms:
-    def __init__(self, counts: Counts, labels: Sequence[str]) -> None:
-        self.counts, self._labels = counts, labels
+    def __init__(self, counts: Counts, labels: Sequence[str], words: Sequence[str] = ()) -> None:
+        self.counts, self.words, self._labels = counts, words, labels
         self._types: dict[str, list[int]] = defaultdict(list)
         for term, label in counts:
-            if label is not None:
+            if isinstance(label, str):
                 self._types[term].append(labels.index(label))
-        self.strings = sorted(self._types)
-        self._automaton = ahocorasick_rs.AhoCorasick(self.strings)
+        self.mentions = sorted(self._types)
+        self._mention_finders = [_Finder(self.mentions, *way) for way in zip(_WAYS, _SHORTEST_MENTIONS, strict=True)]
+        self._word_finders = [_Finder(words, *way) for way in zip(_WAYS, _SHORTEST_WORDS, strict=True)]
         self.width = match_width(len(labels))
 
     @staticmethod
-    def of(documents: Sequence[Document], labels: Sequence[str]) -> "Terms":
-        return Terms(Terms(_mentions(documents), labels).counted(documents), labels)
+    def of(documents: Sequence[Document], labels: Sequence[str], words: Sequence[str] = ()) -> "Terms":
+        return Terms(Terms(_mentions(documents), labels).counted(documents), labels, words)
+
+    def record(self) -> dict[str, Any]:
+        """For JSON. It is sorted, so that its order says nothing of which terms shared a text."""
+        mentions = {
+            term: {
+                "types": {self._labels[k]: self.counts[term, self._labels[k]] for k in sorted(self._types[term])},
+                "occurrences": [self.counts.get((term, way), 0) for way in range(len(_WAYS))],
+            }
+            for term in self.mentions
+        }
+        return {"mentions": mentions, "words": list(self.words)}
+
+    @staticmethod
+    def from_record(record: Mapping[str, Any], labels: Sequence[str]) -> "Terms":
+        counts = {
+            (term, kind): count
+            for term, entry in record["mentions"].items()
+            for kind, count in (*entry["types"].items(), *enumerate(entry["occurrences"]))
+        }
+        return Terms(counts, labels, record["words"])
 
     def counted(self, documents: Sequence[Document]) -> Counts:
         counts = _mentions(documents)
         for document in documents:
-            found = self._automaton.find_matches_as_strings(fold_visible(document.text)[0], overlapping=True)
-            counts.update((term, None) for term in found)
+            folded = fold_visible(document.text)[0]
+            counts.update((term, way) for way, find in enumerate(self._mention_finders) for term, _, _ in find(folded))
         return counts
 
     def shares(self, documents: Sequence[Document]) -> list[Counts]:
@@ -58,32 +101,40 @@ class Terms:
         return [shares[index] for index in range(len(documents))]
 
     def matches(self, characters: str, without: Counts | None = None) -> Float[np.ndarray, "characters width"]:
-        """For each view, the weight of each BIOES tag.
+        """For each view of the mentions, the weight of each BIOES tag; then the same for the words, as one type.
 
         A training text must leave out its own share: otherwise all its mentions match, and the model learns to copy.
         """
-        weights = self._weights(characters, without or {})
-        longest = {span[:2] for span in longest_first(weights)}
-        types = len(self._labels)
-        found = np.zeros((len(characters), _VIEWS, tag_count(types)), np.float32)
-        for start, end, label, weight in sorted(weights, key=lambda match: match.score):  # The heaviest is kept.
-            views = slice(_VIEWS if (start, end) in longest else 1)
-            found[np.arange(start, end), views, tags_of([Span(0, end - start, label)], end - start, types)] = weight
-        return found.reshape(len(characters), self.width)
+        folded = fold_lines(characters)
+        mentions = [self._weighted(folded, way, without or {}) for way in range(len(_WAYS))]
+        words = [[Span(start, end, 0) for _, start, end in find(folded)] for find in self._word_finders]
+        return np.hstack([_views(mentions, len(folded), len(self._labels)), _views(words, len(folded), 1)])
 
-    def _weights(self, characters: str, without: Counts) -> list[Span]:
-        def count(term: str, label: str | None) -> int:
-            return self.counts.get((term, label), 0) - without.get((term, label), 0)
+    def _weighted(self, folded: str, way: int, without: Counts) -> list[Span]:
+        def count(term: str, kind: str | int) -> int:
+            return self.counts.get((term, kind), 0) - without.get((term, kind), 0)
 
-        found = self._automaton.find_matches_as_indexes(fold_lines(characters), overlapping=True)
         return [
-            Span(start, end, label, labelled / (count(term, None) + _DOUBT))
-            for term, start, end in ((self.strings[index], start, end) for index, start, end in found)
+            Span(start, end, label, labelled / (count(term, way) + _DOUBT))
+            for term, start, end in self._mention_finders[way](folded)
             for label in self._types[term]
             if (labelled := count(term, self._labels[label]))
         ]
 
 
-def _mentions(documents: Iterable[Document]) -> Counter[tuple[str, str | None]]:
+def _mentions(documents: Iterable[Document]) -> Counter[tuple[str, str | int]]:
     mentions = ((lookup_key(entity.text), entity.label) for document in documents for entity in document.entities)
     return Counter(mention for mention in mentions if 0 < len(mention[0]) <= _LONGEST_TERM)
+
+
+def _views(by_way: Sequence[Sequence[Span]], length: int, types: int) -> Float[np.ndarray, "length views*tags"]:
+    """Where matches share a character and a tag, the heaviest counts."""
+    found = np.zeros((length, len(by_way), 2, tag_count(types)), np.float32)
+    for way, spans in enumerate(by_way):
+        longest = {span[:2] for span in longest_first(spans)}
+        for span in sorted(spans, key=lambda span: span.score):
+            for place, tag in enumerate(tag_of_each(span, types), span.start):
+                found[place, way, 0, tag] = span.score
+                if span[:2] in longest:
+                    found[place, way, 1, tag] = span.score
+    return found.reshape(length, _VIEWS * tag_count(types))

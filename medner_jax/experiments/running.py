@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from medner_jax.config import Config, StatusConfig
 from medner_jax.corpora import Corpus, Split
-from medner_jax.corpora.teaching import with_unlabelled
+from medner_jax.corpora.teaching import with_other_inputs
 from medner_jax.documents import Document
 from medner_jax.errors import MednerError
 from medner_jax.evaluation.scores import count_by_type, keys, pooled
@@ -121,7 +121,7 @@ def _measures(job: Job, plan: Plan) -> Iterator[tuple[str, Measures]]:
     findings = findings_of(corpus, config)
     config = config.override({"findings": ()}) if system.negation else config
     splits = {name: as_trained(system, split, findings) for name, split in corpus.splits.items()}
-    _train(config, with_unlabelled(dataclasses.replace(corpus, **splits), config))  # type: ignore[arg-type]
+    _train(config, with_other_inputs(dataclasses.replace(corpus, **splits), config))  # type: ignore[arg-type]
     for name, gold in golds.items():
         identity = [gold.fingerprint(), system.scored, read_json(job.folder / "model" / MANIFEST)["checksum"]]
         kept = job.folder / "measures" / f"{hashlib.sha256(json.dumps(identity).encode()).hexdigest()}.json"

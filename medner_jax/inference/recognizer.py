@@ -55,8 +55,9 @@ class Recognizer:
         devices: Sequence[Any] | None = None,
         status: StatusConfig | None = None,
         dictionary: Lexicon | None = None,
-        min_score: float = 0.0,
+        min_score: float | None = None,
     ) -> None:
+        min_score = model.config.model.min_score if min_score is None else min_score
         if not 0 <= min_score <= 1:
             raise MednerError(f"The minimum score must be from 0 to 1, not {min_score}.")
         if batch_size is not None and batch_size < 1:

@@ -1,6 +1,5 @@
 """The one model: encoder → context branches → fusion → decoder, each chosen by config."""
 
-from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -24,6 +23,7 @@ from medner_jax.nn.lstm import BiLSTM
 from medner_jax.nn.products import Dense
 from medner_jax.nn.small import SmallEncoder
 from medner_jax.nn.status import StatusHead
+from medner_jax.nn.terms import FromMatches
 
 Params = dict[str, Any]
 
@@ -102,9 +102,8 @@ class Tagger(nn.Module):
         self.head = Head(config.model, self.architecture.num_attention_heads, self.decoder.scores_per_token, self.dtype)
         self.status = StatusHead(self.dtype, config.model.dropout) if self.learns_status else None
         if config.model.terms:
-            silent_at_first = partial(Dense, dtype=self.dtype, use_bias=False, kernel_init=nn.initializers.zeros)
-            self.terms_to_vectors = silent_at_first(sizes.hidden_size)
-            self.terms_to_tags = silent_at_first(self.decoder.scores_per_token)
+            self.terms_to_vectors = FromMatches(sizes.hidden_size, self.dtype)
+            self.terms_to_tags = FromMatches(self.decoder.scores_per_token, self.dtype)
 
     def __call__(self, rows: Rows) -> Tagging:
         emissions, statuses = self._scores(rows)

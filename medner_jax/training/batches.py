@@ -12,7 +12,7 @@ from jaxtyping import Float
 
 from medner_jax.clinical.knowledge import Rules
 from medner_jax.clinical.labelled import with_implied_statuses
-from medner_jax.documents import STATUSES, Document, Entity, independent_units
+from medner_jax.documents import STATUSES, Document, Entity, Span, independent_units
 from medner_jax.encoding.packing import Layout, Piece, lay_out
 from medner_jax.encoding.passages import Passage
 from medner_jax.errors import MednerError
@@ -34,6 +34,8 @@ class Example(NamedTuple):
     piece: Piece
     targets: Targets
     """Of the tagged tokens."""
+    mentions: Sequence[Span]
+    """The spans that the targets express."""
 
 
 def make_examples(documents: Sequence[Document], model: Model, *, gave_terms: bool = True) -> list[Example]:
@@ -62,7 +64,8 @@ def make_examples(documents: Sequence[Document], model: Model, *, gave_terms: bo
             targets = Targets(
                 decoder.targets(clipped, after - first), None if statuses is None else statuses[first:after]
             )
-            examples.append(Example(Piece(passage.tokens, *window, shares[turns[0]] if shares else None), targets))
+            piece = Piece(passage.tokens, *window, shares[turns[0]] if shares else None)
+            examples.append(Example(piece, targets, clipped))
     if left_out:
         remedy = "A greater --model.depth" if model.config.model.nests else "--model.decoder nested_crf"
         say(
@@ -104,7 +107,7 @@ class Batches:
         self._examples, self._model, self._devices, self._local = examples, model, devices, list(local)
         self._sizes = np.array([example.piece.size for example in examples])
         train = model.config.train
-        texts = (piece.tokens.characters[piece.tagged_start : piece.tagged_end] for piece, _ in examples)
+        texts = (piece.tokens.characters[piece.tagged_start : piece.tagged_end] for piece, _, _ in examples)
         self._misspell = Misspeller(model.vocabulary, texts, train.misspelling) if train.misspelling else None
         self._slots = devices * train.accumulation
         self.steps_per_epoch = -(-len(examples) // train.batch_size)
@@ -126,7 +129,7 @@ class Batches:
         pieces = [example.piece for example in examples]
         if self._misspell:
             random = np.random.default_rng([self._model.config.seed, step, 1])  # The 1 keeps it apart from an epoch's.
-            pieces = [self._misspell(piece, random) for piece in pieces]
+            pieces = [self._misspell(piece, mentions, random) for piece, _, mentions in examples]
         rows = self._model.pack(pieces, layout.places, shape)
 
         def placed(*of_each: np.ndarray) -> np.ndarray:

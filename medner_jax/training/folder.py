@@ -16,7 +16,7 @@ from medner_jax.weights.export import require_known_format
 
 FORMAT_VERSION = 1
 
-PLACES = ("data", "out", "backup", "teacher", "unlabelled", "encoder.vectors")
+PLACES = ("data", "out", "backup", "teacher", "unlabelled", "words", "encoder.vectors")
 # These say where and how a run is computed, not what. The data and the teacher are compared by content.
 _FREE_TO_CHANGE = (
     *PLACES,

@@ -62,6 +62,8 @@ def run(config: Config, corpus: Corpus) -> dict[str, Any]:
             fingerprints["vector"] = hashlib.file_digest(vectors, "sha256").hexdigest()
     if corpus.unlabelled:
         fingerprints["unlabelled"] = corpus.unlabelled.fingerprint()
+    if corpus.words:
+        fingerprints["word"] = hashlib.sha256("\n".join(corpus.words).encode()).hexdigest()
     _require_same_on_all_hosts(config, fingerprints)
     try:
         resumed_encoder = hosts.from_leader(lambda: folder.claim(config, fingerprints))
@@ -99,7 +101,7 @@ def _train(start: Start, corpus: Corpus, folder: RunFolder, devices: Sequence[An
     say(f"plan       {epochs} of {steps}, {counted(config.train.batch_size, 'window')} a step")
     # Scoring shares the devices with the training state, so it shrinks with a step's rows too.
     rows = min(usual_rows(devices[0], model), 4 * batches.shapes[-1][0])
-    recognizer = Recognizer(model, precision=config.precision, batch_size=rows, devices=own)
+    recognizer = Recognizer(model, precision=config.precision, batch_size=rows, devices=own, min_score=0)
     on_dev: dict[float, _Scored] = {}
 
     def dev_metric(params: Params) -> dict[str, float]:
@@ -131,10 +133,12 @@ def _train(start: Start, corpus: Corpus, folder: RunFolder, devices: Sequence[An
     recognizer.use(best)
     # A resumed run may have found its best weights before this process began.
     dev, seen = on_dev.get(progress.best_score) or _score(recognizer, corpus.dev, shared=True)
-    if model.status_labels and _rules_are_better(dev):
-        about["status"] = recognizer.status_source = "rules"
-        dev = _score(recognizer, corpus.dev, shared=True).scores
     calibration = recognizer.predictor.calibration = fitted(seen)
+    recognizer.min_score = config.model.min_score  # It means something only now.
+    if to_rules := model.status_labels and _rules_are_better(dev):
+        about["status"] = recognizer.status_source = "rules"
+    if to_rules or recognizer.min_score:
+        dev = _score(recognizer, corpus.dev, shared=True).scores
     trained = dataclasses.replace(model, params=best, about=about, calibration=calibration)
     hosts.from_leader(lambda: write_export(trained, folder.model))
     return _completed(about | {"dev": dev}, config, corpus, recognizer, shared=True)
@@ -223,7 +227,9 @@ def _announce(start: Start, corpus: Corpus, folder: RunFolder, devices: Sequence
         facts["teacher"] = teacher
     facts["types"] = ", ".join(start.model.labels)
     if terms := start.model.terms:
-        facts["terms"] = f"{len(terms.strings):,} mentions from train, which the model stores"
+        facts["terms"] = f"{len(terms.mentions):,} mentions from train, which the model stores"
+    if corpus.words:
+        facts["words"] = f"{', '.join(start.model.config.words)} ({counted(len(corpus.words), 'word')}, stored too)"
     facts["findings"] = _describe_findings(start.model)
     for name, fact in facts.items():
         say(f"{name:<10} {fact}")

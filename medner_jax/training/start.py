@@ -38,8 +38,9 @@ _TAG_AXES = {
     "head/deepfm/factors": (1,),
     "head/dense/kernel": (1,),
     "head/dense/bias": (0,),
-    "terms_to_vectors/kernel": (0,),
-    "terms_to_tags/kernel": (0, 1),
+    "terms_to_vectors/mentions/kernel": (0,),
+    "terms_to_tags/mentions/kernel": (0, 1),
+    "terms_to_tags/words/kernel": (1,),
     "decoder/start": (0,),
     "decoder/between": (0, 1),
     "decoder/end": (0,),
@@ -61,7 +62,7 @@ class Start:
         findings = StatusConfig(findings=config.findings).findings_among(labels) or findings_among(labels, with_status)
         learned = tuple(label for label in with_status if label in findings and config.model.status)
         about["status"] = "learned" if learned else "rules"
-        terms = Terms.of(corpus.train.documents, labels) if config.model.terms else None
+        terms = Terms.of(corpus.train.documents, labels, corpus.words) if config.model.terms else None
         self.model = Model(
             config, architecture, vocabulary, labels, {}, about, findings=findings, status_labels=learned, terms=terms
         )
@@ -107,6 +108,8 @@ class Start:
                 about["encoder"] = f"small (character vectors from {about['encoder']})"
             source = shrunk(source, config.encoder)
         about |= {role: _public(name) for role in ("init", "teacher") if (name := getattr(config, role))}
+        if config.words:
+            about["word_lists"] = [_public(path) for path in config.words]
         self._source = source
         sizes = dataclasses.asdict(source.architecture)
         return {"encoder": encoder, "about": about, "architecture": sizes, "tokens": source.vocabulary.tokens}

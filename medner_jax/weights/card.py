@@ -17,11 +17,11 @@ _LIMITS = """## Limits
 - It extracts what a text says, which may not be what is true of the patient.
 - It has not been clinically validated, and is not for diagnosis.
 - Scores come from one run on one corpus, and will be lower on other kinds of text.
-- The folder holds no training sentence, but weights can memorise. If the training data was private, treat
-  them as private too. The licences of the encoder and of the data apply.
+- Weights can memorise. If the training data was private, treat them as private too.
+- The licences of the encoder and of the data apply.
 """
 _FLAT = "- Its spans never overlap, so it cannot find an entity inside another.\n"
-_TERMS = "- **`terms.json` lists the training data's mentions, word for word.**\n"
+_TERMS = "- **`terms.json` lists the training data's mentions, and any word list, word for word.**\n"
 
 
 def model_card(manifest: Mapping[str, Any], results: Mapping[str, Any]) -> str:
@@ -44,6 +44,8 @@ def model_card(manifest: Mapping[str, Any], results: Mapping[str, Any]) -> str:
         "Teacher": about.get("teacher")
         and f"{about['teacher']}, which labelled {about.get('unlabelled_texts', 0):,} further texts",
         "Data": f"{about['data']}, {about['train_texts']:,} training texts",
+        "Word lists": ", ".join(about.get("word_lists", ())),
+        "Minimum score": settings.min_score,
         "Types": ", ".join(manifest["labels"]),
         "Status": manifest.get("findings")
         and f"{', '.join(manifest['findings'])}, {'learned' if about.get('status') == 'learned' else 'by rules'}",

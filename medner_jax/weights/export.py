@@ -2,7 +2,7 @@
 
 medner.json   format version, settings, encoder sizes, labels, library versions, provenance
 vocab.txt     the encoder's vocabulary
-terms.json    only with model.terms: [term, type or null, count] rows
+terms.json    only with model.terms: the training mentions with their counts, and any word list
 params/       the weights in float32, as an Orbax checkpoint
 """
 
@@ -42,6 +42,7 @@ def write_export(model: Model, folder: Path) -> None:
     settings = model.config.settings() | {"out": None, "backup": None, "data": model.about["data"]}
     settings |= {"encoder.name": model.about["encoder"], "encoder.stand_in": None, "encoder.vectors": None}
     settings |= {"init": model.about.get("init"), "teacher": model.about.get("teacher"), "unlabelled": ()}
+    settings["words"] = model.about.get("word_lists", ())
     settings = {key: value for key, value in settings.items() if not key.startswith("read.")}
     manifest = {
         "format_version": FORMAT_VERSION,
@@ -61,7 +62,7 @@ def write_export(model: Model, folder: Path) -> None:
             write_json(scratch / MANIFEST, manifest)
             model.vocabulary.write(scratch / "vocab.txt")
             if model.terms:
-                write_json(scratch / TERMS, _rows(model.terms))
+                write_json(scratch / TERMS, model.terms.record())
             checkpointer().save(scratch / "params", params)
             # Orbax notes the local path in this marker.
             (scratch / "params" / "commit_success.txt").write_text("Complete.\n", encoding="utf-8")
@@ -88,7 +89,7 @@ def read_export(folder: Path) -> Model:
             tuple(manifest.get("findings", findings_among(labels))),
             tuple(manifest.get("status_labels", ())),
             Calibration(**line) if (line := manifest.get("calibration")) else None,
-            _read_terms(folder, labels) if config.model.terms else None,
+            Terms.from_record(read_json(folder / TERMS), labels) if config.model.terms else None,
         )
         whole = checksum(params, _words(model)) == model.checksum
         trained_with = dict(manifest["versions"])
@@ -98,7 +99,7 @@ def read_export(folder: Path) -> Model:
         raise MednerError(f"{folder} is incomplete or damaged ({brief(error)}). Copy it again.") from error
     if not whole:
         raise MednerError(f"{folder} is damaged: its weights, labels, terms or vocabulary have changed. Copy it again.")
-    _note_other_versions(trained_with, model.architecture)
+    _note_other_versions(trained_with, model)
     if model.about.get("demonstration"):
         say(DEMONSTRATION)
     return model
@@ -123,26 +124,17 @@ def checksum(arrays: Any, words: tuple[str, ...] = ()) -> int:
 
 
 def _words(model: Model) -> tuple[str, ...]:
-    return (*model.vocabulary.tokens, *model.labels, *([json.dumps(_rows(model.terms))] if model.terms else []))
-
-
-def _rows(terms: Terms) -> list[tuple[str, str | None, int]]:
-    """Sorted, so that their order says nothing of which terms shared a text."""
-    return sorted(((*key, count) for key, count in terms.counts.items()), key=lambda row: (row[0], row[1] or ""))
-
-
-def _read_terms(folder: Path, labels: tuple[str, ...]) -> Terms:
-    rows = json.loads((folder / TERMS).read_bytes())
-    return Terms({(term, label): count for term, label, count in rows}, labels)
+    return (*model.vocabulary.tokens, *model.labels, *([json.dumps(model.terms.record())] if model.terms else []))
 
 
 def _versions() -> dict[str, str]:
     return {"pypinyin": version("pypinyin"), "folding": folding_version()}
 
 
-def _note_other_versions(trained_with: dict[str, str], architecture: Architecture) -> None:
+def _note_other_versions(trained_with: dict[str, str], model: Model) -> None:
+    reads_sounds = model.architecture.is_chinesebert or model.terms
     for name, installed in _versions().items():
-        if trained_with.get(name) != installed and (name != "pypinyin" or architecture.is_chinesebert):
+        if trained_with.get(name) != installed and (name != "pypinyin" or reads_sounds):
             say(
                 f"This model was trained with {name} {trained_with.get(name)}, and here it is {installed}. "
                 "A few characters may be read differently."

@@ -25,9 +25,10 @@ def export_run(run: str | Path, folder: Path, *, overwrite: bool = False, with_t
 
     terms = read_export(source).terms
     if terms and not with_terms:
+        listed = f" and {len(terms.words):,} listed words" if terms.words else ""
         raise MednerError(
-            f"This model stores {len(terms.strings):,} mentions from its training data, word for word, and needs them. "
-            f"Read {source / TERMS}, and pass --with-terms if they may be shared."
+            f"This model stores {len(terms.mentions):,} mentions from its training data{listed}, word for word, and "
+            f"needs them. Read {source / TERMS}, and pass --with-terms if they may be shared."
         )
     with publishing(folder.resolve()) as scratch:
         shutil.copytree(source / "params", scratch / "params")

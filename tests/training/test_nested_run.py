@@ -1,4 +1,4 @@
-"""One run with nested entities, term features and misspellings, from training to export."""
+"""One run with nested entities, term features, a word list and misspellings, from training to export."""
 
 import dataclasses
 import json
@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import medner_jax
-from medner_jax import Document, Entity, MednerError, preset
+from medner_jax import Config, Document, Entity, MednerError, preset
 from medner_jax.encoding.tags import tag_names
 from medner_jax.training.batches import Batches, make_examples
 from medner_jax.training.start import carry_over
@@ -31,12 +31,17 @@ def nested_documents(*arguments):
     ]
 
 
+DATA = {"train": nested_documents(200, 0, (3, 30)), "dev": nested_documents(20, 1)}
+
+
 @pytest.fixture(scope="module")
 def nested_run(encoder, tmp_path_factory):
     out = tmp_path_factory.mktemp("nested") / "run"
     settings = {"model.decoder": "nested_crf", "model.terms": True, "train.misspelling": 0.05, "train.epochs": 8}
+    settings |= {"words": out.with_name("words.txt"), "model.min_score": 0.4}
+    settings["words"].write_bytes("词语\r\n高血壓\t120\r\n阿莫西林\t7\r\n".encode("gb18030"))
     config = preset("fast").override(STUDENT | settings | {"encoder.name": encoder, "out": out})
-    medner_jax.train(config, {"train": nested_documents(200, 0, (3, 30)), "dev": nested_documents(20, 1)})
+    medner_jax.train(config, DATA)
     return out
 
 
@@ -58,19 +63,44 @@ def test_a_dictionary_term_removes_only_what_it_crosses_or_repeats(nested_run, t
 
 def test_terms_are_exported_only_with_consent(nested_run, medner, tmp_path):
     export = tmp_path / "export"
-    assert "12 mentions" in medner("export", nested_run, export, fails=True)
+    assert "12 mentions from its training data and 2 listed words" in medner("export", nested_run, export, fails=True)
     assert not export.exists()
     medner("export", nested_run, export, "--with-terms")
     card = (export / "README.md").read_text(encoding="utf-8")
     assert "terms.json" in card
     assert "never overlap" not in card
-    assert read_export(export).terms.counts == read_export(nested_run / "model").terms.counts
-    rows = json.loads((export / "terms.json").read_bytes())
-    (export / "terms.json").write_text(json.dumps(rows[2:]), encoding="utf-8")
+    assert "**Word lists**: words.txt" in card
+    assert str(nested_run.parent) not in (export / "medner.json").read_text(encoding="utf-8")
+    stored = json.loads((export / "terms.json").read_bytes())
+    assert stored["words"] == ["阿莫西林", "高血压"]
+    (export / "terms.json").write_text(json.dumps(stored | {"words": []}), encoding="utf-8")
     with pytest.raises(MednerError, match="damaged"):
         read_export(export)
     shutil.copy(nested_run / "model" / "terms.json", export)
     medner("export", nested_run, export, "--with-terms", "--overwrite")
+
+
+def test_a_models_minimum_score_is_the_default(nested_run):
+    texts = [d.text[::-1] + d.text[1::2] for d in nested_documents(40, 3)]
+    usual, every = (
+        [
+            (e.start, e.end, e.score)
+            for d in medner_jax.load(nested_run, min_score=least).pipe(texts)
+            for e in d.entities
+        ]
+        for least in (None, 0)
+    )
+    assert usual == [entity for entity in every if entity[2] >= 0.4] != every
+
+
+def test_a_run_does_not_go_on_with_other_words(nested_run, tmp_path):
+    config = Config.from_settings(json.loads((nested_run / "config.json").read_bytes())["config"])
+    (tmp_path / "words.txt").write_text("高血压\n阿莫西林\n", encoding="utf-8")
+    config = config.override({"words": tmp_path / "words.txt"})
+    assert medner_jax.train(config, DATA)["word_lists"] == ["words.txt"]
+    (tmp_path / "words.txt").write_text("高血压\n", encoding="utf-8")
+    with pytest.raises(MednerError, match="other word data"):
+        medner_jax.train(config, DATA)
 
 
 def test_a_batch_hides_a_texts_own_terms_and_depends_on_its_step_alone(nested_run):
@@ -99,7 +129,7 @@ def test_a_flat_model_with_other_types_starts_from_the_first_level(nested_run):
     shapes = jax.eval_shape(tagger.init, jax.random.key(0), tagger.blank_rows())["params"]
     params = carry_over(source, jax.tree.map(lambda s: np.zeros(s.shape, s.dtype), shapes), labels)
     old, new = tag_names(source.labels), tag_names(labels)
-    before, after = (tree["terms_to_tags"]["kernel"] for tree in (source.params, params))
+    before, after = (tree["terms_to_tags"]["mentions"]["kernel"] for tree in (source.params, params))
     learned = before[len(old) + old.index("B-drug"), old.index("E-drug")]
     assert after[len(new) + new.index("B-drug"), new.index("E-drug")] == learned != 0
     assert not after[:, new.index("B-test")].any()
