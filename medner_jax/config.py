@@ -67,7 +67,7 @@ class EncoderConfig(_Section):
     vectors: str | None = None
     """A file of static vectors. Without one, Word2Vec is trained on the training texts and any --unlabelled."""
     width: int = 192
-    """Of the small encoder, or of the Word2Vec vectors to train."""
+    """Of the small encoder or the twin, or of the Word2Vec vectors to train."""
     dilations: tuple[int, ...] = (1, 1, 2, 4, 1, 1)
     """One for each layer of the small encoder, which sees as far to each side as their sum."""
 
@@ -108,6 +108,8 @@ class ModelConfig(_Section):
     deep_widths: tuple[int, ...] = (400, 400, 400)
     terms: bool = False
     """Show the model where the training mentions occur in a text, by spelling and by sound. It then stores them."""
+    twin: float = 0.0
+    """Train a small encoder beside the main one, with a loss of its own, and give it this share of the tag scores."""
     decoder: Literal["masked_crf", "nested_crf", "crf", "softmax"] = "masked_crf"
     """Only nested_crf finds entities that overlap."""
     depth: int = 3
@@ -131,7 +133,7 @@ class ModelConfig(_Section):
         self._require(2 <= self.depth <= 8, "depth", "from 2 to 8")
         self._require(self.lstm_units != 0, "lstm_units", "at least 1")
         self._require(not self.gca or (self.lstm_units or 0) % 4 == 0, "lstm_units", "a multiple of 4 for GCA")
-        for name in ("cross_entropy", "min_score"):
+        for name in ("twin", "cross_entropy", "min_score"):
             self._require(getattr(self, name) <= 1, name, "at most 1")
         self._require(all(width > 0 for width in self.deep_widths), "deep_widths", "positive")
 
@@ -152,6 +154,7 @@ class TrainConfig(_Section):
     encoder_rate: float = 5e-5
     head_rate: float = 5e-4
     transition_rate: float = 1e-2
+    twin_rate: float = 3e-3
     warmup: float = 0.1
     """The share of steps over which rates rise; they then fall linearly to zero."""
     weight_decay: float = 0.01

@@ -8,7 +8,7 @@ from medner_jax import preset
 from medner_jax.config import shipped
 from medner_jax.experiments import Prompting, named_experiment
 from medner_jax.nn.bert import Architecture
-from medner_jax.nn.tagger import Tagger, blank_rows
+from medner_jax.nn.tagger import Tagger
 
 from support import FILLERS, TERMS, toy_documents
 
@@ -30,6 +30,8 @@ def bilstm(inputs, units):
 
 GCA_RNNS, GCA_GATE, GCA_ATTENTION = 2 * (2 * 512 * 512 + 512), 1024 * 512 + 512, 4 * (512 * 512 + 512)
 FULL = CNN + ATTENTION + bilstm(768, 384) + GATE + DEEPFM + CRF
+MATCHES = 4 * (TAGS + 5)
+TWIN = 9 * 192 + 6 * (3 * 192 * 384 + 384) + 7 * 2 * 192 + dense(192) + MATCHES * (192 + TAGS)
 HEADS = {
     "softmax": dense(768),
     **dict.fromkeys(["crf", "mcrf", "crf_bert", "crf_bert_wwm", "crf_macbert", "crf_ernie"], dense(768) + CRF),
@@ -46,6 +48,7 @@ HEADS = {
     "phenonizer": bilstm(768, 128) + dense(256) + CRF,
     **dict.fromkeys(["word2vec", "glove"], bilstm(300, 128) + dense(256) + CRF),
     "fast": dense(192) + CRF,
+    "best": dense(768) + MATCHES * (768 + TAGS) + TWIN + CRF,
 }
 
 
@@ -54,7 +57,8 @@ def test_each_head_has_the_size_worked_out_by_hand(name):
     config = preset(name)
     width = 768 if config.encoder.kind == "pretrained" else config.encoder.width
     sizes = Architecture(vocab_size=9, hidden_size=width, dilations=())
-    params = jax.eval_shape(Tagger(config, sizes, 26).init, jax.random.key(0), blank_rows(sizes))["params"]
+    tagger = Tagger(config, sizes, 26)
+    params = jax.eval_shape(tagger.init, jax.random.key(0), tagger.blank_rows())["params"]
     del params["encoder"]
     assert sum(leaf.size for leaf in jax.tree.leaves(params)) == HEADS[name]
 
@@ -86,7 +90,7 @@ def test_each_config_trains_exports_and_predicts(name, encoder, glove_file, medn
     config = preset(name).override(settings | {"encoder.vectors": glove_file if name == "glove" else None})
     results = medner_jax.train(config, {"train": toy_documents(160, 0), "dev": toy_documents(8, 1)})
     assert results["dev"]["f1"] > 0.7
-    medner("export", tmp_path / "run", tmp_path / "export")
+    medner("export", tmp_path / "run", tmp_path / "export", "--with-terms")
     assert str(tmp_path.parent) not in (tmp_path / "export" / "medner.json").read_text(encoding="utf-8")
     example = medner_jax.load(tmp_path / "export", precision="float32")(results["example"]["text"])
     assert [(e.start, e.end) for e in example.entities] == [

@@ -8,10 +8,21 @@ from flax import linen as nn
 from jaxtyping import Array, Float
 
 from medner_jax.encoding.packing import Rows
+from medner_jax.nn.bert import Architecture
 from medner_jax.nn.context import Convolution
 from medner_jax.nn.dropout import dropout
 
 _KERNEL_WIDTH = 3
+
+
+def small_architecture(vocab_size: int, width: int, dilations: tuple[int, ...]) -> Architecture:
+    return Architecture(
+        vocab_size=vocab_size,
+        hidden_size=width,
+        num_hidden_layers=len(dilations),
+        num_attention_heads=width // 64 if width % 64 == 0 else 1,  # For a head that has attention.
+        dilations=dilations,
+    )
 
 
 class SmallEncoder(nn.Module):

@@ -21,11 +21,14 @@ from medner_jax.nn.dropout import dropout
 from medner_jax.nn.gca import GatedContext
 from medner_jax.nn.lstm import BiLSTM
 from medner_jax.nn.products import Dense
-from medner_jax.nn.small import SmallEncoder
+from medner_jax.nn.small import SmallEncoder, small_architecture
 from medner_jax.nn.status import StatusHead
 from medner_jax.nn.terms import FromMatches
 
 Params = dict[str, Any]
+
+_AS_TWIN = {"model.convolutions": 0, "model.bilstm": False, "model.gca": False, "model.deepfm": False}
+_AS_TWIN |= {"model.twin": 0, "encoder.frozen": False}
 
 
 class Targets(NamedTuple):
@@ -104,9 +107,15 @@ class Tagger(nn.Module):
         if config.model.terms:
             self.terms_to_vectors = FromMatches(sizes.hidden_size, self.dtype)
             self.terms_to_tags = FromMatches(self.decoder.scores_per_token, self.dtype)
+        if config.model.twin:
+            width = min(config.encoder.width, sizes.hidden_size)
+            small = small_architecture(sizes.vocab_size, width, config.encoder.dilations)
+            self.twin = Tagger(config.override(_AS_TWIN), small, self.types, self.dtype)
 
     def __call__(self, rows: Rows) -> Tagging:
         emissions, statuses = self._scores(rows)
+        if share := self.config.model.twin:
+            emissions = (1 - share) * emissions + share * self.twin.emissions(rows)
         return Tagging(self.decoder.decode(emissions, jnp.asarray(rows.tagged)), statuses)
 
     def loss(self, rows: Rows, targets: Targets) -> Float[Array, ""]:
@@ -116,9 +125,12 @@ class Tagger(nn.Module):
         loss = self.decoder.loss(emissions, tagged, targets.tags)
         if share:
             loss = share * self.decoder.cross_entropy(emissions, tagged, targets.tags) + (1 - share) * loss
+        if self.config.model.twin:  # Under one loss, each would lean on the other, and they would err alike.
+            loss += self.decoder.loss(self.twin.emissions(rows), tagged, targets.tags)
         return loss if statuses is None or targets.statuses is None else loss - (statuses * targets.statuses).sum()
 
     def emissions(self, rows: Rows) -> Float[Array, "B T K"]:
+        """Without any twin's."""
         return self._scores(rows)[0]
 
     def _scores(self, rows: Rows) -> tuple[Float[Array, "B T K"], Float[Array, "B T 3"] | None]:

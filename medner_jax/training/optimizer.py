@@ -1,4 +1,4 @@
-"""AdamW with warm-up, linear decay and clipping, and a rate each for encoder, head and transitions."""
+"""AdamW with warm-up, linear decay and clipping, and a rate each for encoder, head, transitions and twin."""
 
 from typing import Any
 
@@ -37,13 +37,15 @@ def make_optimizer(config: Config, steps: int) -> optax.GradientTransformation:
             config.encoder.freeze_glyphs and path[-2].key == "glyph"
         ):
             return "frozen"
-        return _RATE_OF.get(path[0].key, path[0].key)
+        part = "terms_to_tags" if path[1].key == "terms_to_tags" else path[0].key  # The twin has these too.
+        return _RATE_OF.get(part, part)
 
     def without_frozen(gradients: Any, _: Any) -> Any:
         """Before clipping, where they would shrink the others."""
         return jax.tree.map_with_path(lambda path, g: jnp.zeros_like(g) if group(path, g) == "frozen" else g, gradients)
 
     rates = {"encoder": train.encoder_rate, "head": train.head_rate, "decoder": train.transition_rate}
+    rates |= {"twin": train.twin_rate} if config.model.twin else {}
     groups = {
         part: optax.adamw(schedule(rate, train.warmup, steps), weight_decay=train.weight_decay, mask=decayed)
         for part, rate in rates.items()

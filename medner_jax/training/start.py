@@ -26,7 +26,7 @@ from medner_jax.weights.export import read_export
 from medner_jax.weights.model import Model
 from medner_jax.weights.pretrained import load_pretrained
 from medner_jax.weights.self_check import check_published_outputs, describe_check
-from medner_jax.weights.shrinking import shrunk
+from medner_jax.weights.shrinking import character_vectors, shrunk
 from medner_jax.weights.vectors import static_encoder
 
 # The parameters that have a slice for each tag, and along which axes. An axis may hold all tags several times.
@@ -82,6 +82,8 @@ class Start:
             key = jax.random.key(self._config.seed)
             fresh = jax.device_get(self.model.tagger(jnp.float32).initial_params(key, without=without))
             params = fresh | {"encoder": fresh.get("encoder", {}) | source.params["encoder"]}
+            if twin := params.get("twin"):
+                twin["encoder"] |= character_vectors(source, twin["encoder"]["characters"]["embedding"].shape[1])
             params = carry_over(source, params, self.model.labels) if source.labels else params
         return hosts.arrays_from_leader(params, self.shapes)
 
@@ -135,7 +137,7 @@ def carry_over(source: Model, fresh: Params, labels: tuple[str, ...]) -> Params:
 
     known, params, unmatched = flatten_dict(source.params, sep="/"), flatten_dict(fresh, sep="/"), set()
     for name, array in params.items():
-        axes = _TAG_AXES.get(name, ())
+        axes = _TAG_AXES.get(name.removeprefix("twin/"), ())
         if name not in known or np.delete(known[name].shape, axes).tolist() != np.delete(array.shape, axes).tolist():
             unmatched.add("/".join(name.split("/")[:2]))
         elif axes:

@@ -7,27 +7,28 @@ from jaxtyping import Float
 
 from medner_jax.config import EncoderConfig
 from medner_jax.errors import MednerError
-from medner_jax.nn.bert import Architecture
+from medner_jax.nn.small import small_architecture
+from medner_jax.nn.tagger import Params
 from medner_jax.weights.model import Model
 
 
 def shrunk(source: Model, config: EncoderConfig) -> Model:
     """The same vocabulary under the small encoder. Of its weights, only the character vectors are given."""
+    sizes = source.architecture
+    if config.width > sizes.hidden_size:
+        raise MednerError(
+            f"The character vectors to start from are {sizes.hidden_size} wide. Lower --encoder.width to that or less."
+        )
+    architecture = small_architecture(sizes.vocab_size, config.width, config.dilations)
+    params = {"encoder": character_vectors(source, config.width)}
+    return dataclasses.replace(source, architecture=architecture, labels=(), params=params)
+
+
+def character_vectors(source: Model, width: int) -> Params:
+    """The source's, as parameters of a small encoder of this width."""
     encoder = source.params["encoder"]
     table = (encoder["characters"] if source.architecture.is_small else encoder["embeddings"]["word"])["embedding"]
-    if config.width > table.shape[1]:
-        raise MednerError(
-            f"The character vectors to start from are {table.shape[1]} wide. Lower --encoder.width to that or less."
-        )
-    architecture = Architecture(
-        vocab_size=len(table),
-        hidden_size=config.width,
-        num_hidden_layers=len(config.dilations),
-        num_attention_heads=config.width // 64 if config.width % 64 == 0 else 1,  # For a head that has attention.
-        dilations=config.dilations,
-    )
-    params = {"encoder": {"characters": {"embedding": principal_components(table, config.width)}}}
-    return dataclasses.replace(source, architecture=architecture, labels=(), params=params)
+    return {"characters": {"embedding": principal_components(table, width)}}
 
 
 def principal_components(table: Float[np.ndarray, "V D"], width: int) -> Float[np.ndarray, "V width"]:

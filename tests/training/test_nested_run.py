@@ -1,4 +1,4 @@
-"""One run with nested entities, term features, a word list and misspellings, from training to export."""
+"""One run with nested entities, term features, a word list, a twin and misspellings, from training to export."""
 
 import dataclasses
 import json
@@ -11,6 +11,7 @@ import pytest
 import medner_jax
 from medner_jax import Config, Document, Entity, MednerError, preset
 from medner_jax.encoding.tags import tag_names
+from medner_jax.inference import Recognizer
 from medner_jax.training.batches import Batches, make_examples
 from medner_jax.training.start import carry_over
 from medner_jax.weights.export import read_export
@@ -38,7 +39,7 @@ DATA = {"train": nested_documents(200, 0, (3, 30)), "dev": nested_documents(20, 
 def nested_run(encoder, tmp_path_factory):
     out = tmp_path_factory.mktemp("nested") / "run"
     settings = {"model.decoder": "nested_crf", "model.terms": True, "train.misspelling": 0.05, "train.epochs": 8}
-    settings |= {"words": out.with_name("words.txt"), "model.min_score": 0.4}
+    settings |= {"words": out.with_name("words.txt"), "model.min_score": 0.4, "model.twin": 0.4}
     settings["words"].write_bytes("词语\r\n高血壓\t120\r\n阿莫西林\t7\r\n".encode("gb18030"))
     config = preset("fast").override(STUDENT | settings | {"encoder.name": encoder, "out": out})
     medner_jax.train(config, DATA)
@@ -93,6 +94,14 @@ def test_a_models_minimum_score_is_the_default(nested_run):
     assert usual == [entity for entity in every if entity[2] >= 0.4] != every
 
 
+@pytest.mark.parametrize("silenced", ["main", "twin"])
+def test_each_of_the_twins_has_learned_to_tag_alone(nested_run, silenced):
+    model = read_export(nested_run / "model")
+    part = model.params if silenced == "main" else model.params["twin"]
+    part |= {name: jax.tree.map(np.zeros_like, part[name]) for name in ("head", "terms_to_tags")}
+    assert medner_jax.evaluate(Recognizer(model, precision="float32", min_score=0), DATA["dev"])["f1"] > 0.9
+
+
 def test_a_run_does_not_go_on_with_other_words(nested_run, tmp_path):
     config = Config.from_settings(json.loads((nested_run / "config.json").read_bytes())["config"])
     (tmp_path / "words.txt").write_text("高血压\n阿莫西林\n", encoding="utf-8")
@@ -129,7 +138,8 @@ def test_a_flat_model_with_other_types_starts_from_the_first_level(nested_run):
     shapes = jax.eval_shape(tagger.init, jax.random.key(0), tagger.blank_rows())["params"]
     params = carry_over(source, jax.tree.map(lambda s: np.zeros(s.shape, s.dtype), shapes), labels)
     old, new = tag_names(source.labels), tag_names(labels)
-    before, after = (tree["terms_to_tags"]["mentions"]["kernel"] for tree in (source.params, params))
-    learned = before[len(old) + old.index("B-drug"), old.index("E-drug")]
-    assert after[len(new) + new.index("B-drug"), new.index("E-drug")] == learned != 0
-    assert not after[:, new.index("B-test")].any()
+    for trees in ((source.params, params), (source.params["twin"], params["twin"])):
+        before, after = (tree["terms_to_tags"]["mentions"]["kernel"] for tree in trees)
+        learned = before[len(old) + old.index("B-drug"), old.index("E-drug")]
+        assert after[len(new) + new.index("B-drug"), new.index("E-drug")] == learned != 0
+        assert not after[:, new.index("B-test")].any()
