@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from medner_jax.experiments.prompting import Endpoint
     from medner_jax.experiments.running import Plan
 
-_TAKES_ANY_FLAG = Config().override({"encoder.kind": "word2vec"})  # Even --unlabelled with no --teacher.
+# Even --words, and --unlabelled with no --teacher.
+_TAKES_ANY_FLAG = Config().override({"encoder.kind": "word2vec", "model.terms": True})
 _SET_FOR_EACH_RUN = ("name", "backup")
 
 
@@ -93,17 +94,20 @@ def _chosen(arguments: argparse.Namespace, overrides: list[str]) -> Experiment:
         systems.append(dataclasses.replace(system, config=config, seeds=arguments.seeds or system.seeds))
     if not systems:
         raise MednerError("No system is left to run.")
+    if settings.get("words") and not any(isinstance(s.config, Config) and s.config.words for s in systems):
+        raise MednerError("None of these systems has term features, so none would use --words.")
     if experiment.reference in (None, *(system.name for system in systems)):
         return dataclasses.replace(experiment, systems=systems)
     return dataclasses.replace(experiment, systems=systems, reference=None, published_types={})
 
 
 def _for_row(settings: dict[str, Any], config: Config) -> dict[str, Any]:
-    """A file of vectors is for the GloVe rows, and raw text for the rows that learn from it."""
+    """A file of vectors is for the GloVe rows, and raw text and word lists for the rows that learn from them."""
     kind = settings.get("encoder.kind", config.encoder.kind)
     uses = {
         "encoder.vectors": kind == "glove",
         "unlabelled": kind == "word2vec" or settings.get("teacher", config.teacher),
+        "words": settings.get("model.terms", config.model.terms),
     }
     return {name: value for name, value in settings.items() if uses.get(name, True)}
 
