@@ -5,6 +5,9 @@ import re
 
 # Accents that merge z and zh, n and l, or -n and -ng are so common that keyboards offer to ignore them.
 _BLURRED = re.compile("(?<=^[zcs])h|(?<=n)g$")
+# Where pypinyin's first reading is not the one in medical words. A change here alters what stored models are shown.
+_IN_MEDICINE = {"椎": "zhui", "粘": "nian", "膀": "pang", "长": "chang", "参": "shen", "调": "tiao", "咯": "ka"}
+_IN_MEDICINE |= {"芎": "xiong", "炔": "que", "蛤": "ge", "泊": "bo", "弹": "tan", "卒": "cu", "膻": "dan", "俞": "shu"}
 
 
 @functools.cache
@@ -14,7 +17,7 @@ def syllables() -> dict[str, str]:
     from pypinyin.contrib.tone_convert import to_normal
 
     plain = functools.cache(to_normal)
-    return {chr(code): plain(readings.partition(",")[0]) for code, readings in PINYIN_DICT.items()}
+    return {chr(code): plain(readings.partition(",")[0]) for code, readings in PINYIN_DICT.items()} | _IN_MEDICINE
 
 
 def by_sound(folded: str) -> str:

@@ -55,6 +55,10 @@ def test_sounds_that_accents_merge_are_alike(one, other):
     assert by_sound(one) == by_sound(other)
 
 
+def test_a_character_with_several_readings_has_its_medical_one():
+    assert by_sound("颈椎，膀胱，粘膜，丹参，月经不调") == by_sound("颈锥，旁胱，黏膜，丹身，月经不条")
+
+
 def test_other_sounds_and_signs_stay_apart():
     assert len(set(by_sound("女路胃非黑喝色a1，\ud83d"))) == 11
 
