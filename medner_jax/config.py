@@ -119,7 +119,7 @@ class ModelConfig(_Section):
     fragments: Literal["drop", "keep"] = "drop"
     """What becomes of ill-formed runs of tags, which only the softmax and the plain CRF can give."""
     min_score: float = 0.0
-    """The model's default for predict --min-score. F1 is best at about half of the F1 that you expect."""
+    """The model's default for predict --min-score. It is lowered to half of the dev F1, if that is less."""
     status: bool = True
     """Learn each finding's status too, if the training data has statuses."""
     context: Literal["auto", "turn", "dialogue"] = "auto"

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from medner_jax.cli.options import (
     FORMAT_HELP,
     add_dictionary_options,
+    add_min_score,
     add_model_options,
     add_overwrite,
     add_reading_options,
@@ -35,6 +36,7 @@ def main(argv: list[str]) -> None:
     add_dictionary_options(parser)
     parser.add_argument("--rules", metavar="FILE", help="a regular expression, a tab and a type on each line")
     add_model_options(parser, optional="a model, for what the rules and the dictionary miss")
+    add_min_score(parser, default=0.0)  # What a model doubts is what most needs review.
     parser.add_argument("--mask", action="store_true", help="hide phone and identity numbers and e-mail addresses")
     parser.add_argument("--least-sure-first", action="store_true", help="order the texts by the model's lowest score")
     parser.add_argument("--limit", type=positive, metavar="N", help="write the first N texts, and end their dialogues")

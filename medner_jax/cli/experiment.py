@@ -114,8 +114,11 @@ def _for_row(settings: dict[str, Any], config: Config) -> dict[str, Any]:
 
 def _check_rows(experiment: Experiment, corpus: "Corpus", endpoint: "Endpoint | None") -> None:
     """Now, rather than when a row's turn comes."""
+    from medner_jax.corpora.words import read_words
     from medner_jax.experiments.data import has_negation
 
+    for words in {system.config.words for system in experiment.systems if isinstance(system.config, Config)} - {()}:
+        read_words(words, corpus.train)
     for system in experiment.systems:
         if system.negation and not has_negation(corpus):
             raise MednerError("This experiment needs data whose symptoms have a status, or the types PS and NS.")

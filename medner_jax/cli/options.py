@@ -42,10 +42,10 @@ def add_model_options(parser: argparse.ArgumentParser, *, optional: str | None =
     )
 
 
-def add_min_score(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--min-score", type=fraction, metavar="P", help="leave out entities below this (default: the model's)"
-    )
+def add_min_score(parser: argparse.ArgumentParser, default: float | None = None) -> None:
+    usual = "the model's" if default is None else default
+    text = f"leave out entities below this (default: {usual})"
+    parser.add_argument("--min-score", type=fraction, default=default, metavar="P", help=text)
 
 
 def add_status_options(parser: argparse.ArgumentParser, *, source: bool = True) -> None:

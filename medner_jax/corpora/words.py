@@ -7,8 +7,9 @@ import ahocorasick_rs
 
 from medner_jax.corpora.corpus import Split
 from medner_jax.errors import MednerError
-from medner_jax.formats.dictionaries import read_entries
+from medner_jax.formats.word_lists import read_columns
 from medner_jax.lexicon import lookup_key
+from medner_jax.progress import counted, say
 from medner_jax.text import fold_visible
 
 # A list that was made apart from the labels misses many of the mentions that only one text has.
@@ -17,20 +18,26 @@ _ENOUGH_RARE_MENTIONS = 50
 
 
 def read_words(paths: Sequence[str], train: Split) -> tuple[str, ...]:
-    """Folded and sorted. Types and frequencies are ignored."""
-    texts = Counter(term for d in train.documents for term in {lookup_key(entity.text) for entity in d.entities})
-    rare = {term for term, count in texts.items() if count == 1}
-    every: set[str] = set()
+    """Folded and sorted. Of a file's columns, the words are the one of which the training texts hold most."""
+    texts, words = [fold_visible(document.text)[0] for document in train.documents], set[str]()
     for path in paths:
-        words = {lookup_key(entry.words) for entry in read_entries(path, untyped="word")} - {""}
-        finder = ahocorasick_rs.AhoCorasick(list(words))
-        if not any(finder.find_matches_as_indexes(fold_visible(document.text)[0]) for document in train.documents):
+        columns = ((_occurring(column, texts), column) for column in read_columns(path))
+        occurring, column = max(columns, key=lambda pair: pair[0], default=(0, set()))
+        if not occurring:
             raise MednerError(f"No word of {path} occurs in the training texts. Write one word on each line.")
-        if len(rare) >= _ENOUGH_RARE_MENTIONS and (share := len(rare & words) / len(rare)) > _MOST_RARE_MENTIONS:
-            raise MednerError(
-                f"{path} holds {share:.0%} of the mentions that only one training text has, so it seems to be made "
-                "from these labels. The model would learn to copy it, and miss new mentions. Leave it out of --words: "
-                "the training mentions are matched anyway."
-            )
-        every |= words
-    return tuple(sorted(every))
+        say(f"{path}: {counted(len(column), 'word')}, of which the training texts hold {occurring:,}.")
+        words |= column
+    having = Counter(term for d in train.documents for term in {lookup_key(entity.text) for entity in d.entities})
+    rare = {term for term, count in having.items() if count == 1}
+    if len(rare) >= _ENOUGH_RARE_MENTIONS and (share := len(rare & words) / len(rare)) > _MOST_RARE_MENTIONS:
+        raise MednerError(
+            f"--words holds {share:.0%} of the mentions that only one training text has, so it seems to be made "
+            "from these labels. The model would learn to copy it, and miss new mentions. Leave out any such list: "
+            "the training mentions are matched anyway."
+        )
+    return tuple(sorted(words))
+
+
+def _occurring(words: set[str], texts: Sequence[str]) -> int:
+    finder = ahocorasick_rs.AhoCorasick(list(words))
+    return len({index for text in texts for index, _, _ in finder.find_matches_as_indexes(text, overlapping=True)})

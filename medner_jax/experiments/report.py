@@ -4,6 +4,7 @@ import statistics
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from medner_jax.config import Config
 from medner_jax.corpora import Corpus
 from medner_jax.evaluation.scores import Counts, pooled
 from medner_jax.experiments.design import Experiment
@@ -37,6 +38,11 @@ def write_report(experiment: Experiment, corpus: Corpus, results: Results, faile
         f"The paper's figures are from another corpus and encoder ({experiment.published_on}), so they are no target."
         if any(_PUBLISHED in row for row in systems)
         else "",
+        *(
+            f"{system.name} used the word lists {', '.join(Path(name).name for name in system.config.words)}."
+            for system in experiment.systems
+            if isinstance(system.config, Config) and system.config.words
+        ),
         f"These runs failed, and are not in the means: {', '.join(failed)}." if failed else "",
         "The data is the model-written, model-labelled sample, so the scores say little about real text."
         if corpus.is_demonstration

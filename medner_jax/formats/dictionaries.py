@@ -16,7 +16,7 @@ from medner_jax.lexicon import Lexicon, Term, lookup_key
 MAX_TERM_LENGTH = 200
 
 _FORBIDDING = ("-", "O", "－", "–", "—", "——")
-_HEADINGS = (
+HEADINGS = (
     {
         "term",
         "word",
@@ -35,7 +35,7 @@ _HEADINGS = (
     },
     {"type", "label", "category", "tag", "类型", "类别", "标签", "实体类型"},
 )
-_NUMBER = re.compile(r"[\d.]+")
+NUMBER = re.compile(r"[\d.]+")
 _COUNT = re.compile(r"\s+\d+(\s+[a-z]{1,4})?\s*$")  # A word list of jieba's has a frequency and a part of speech.
 
 
@@ -82,9 +82,9 @@ def read_entries(path: str | Path, *, untyped: str | None = None, patterns: bool
     filled = ((place, cells) for place, cells in stripped if any(cells) and not cells[0].startswith("#"))
     for place, cells in filled:
         words, label, concept = [*cells, "", ""][:3]
-        if label.lower() in _HEADINGS[1] or (not label and words.lower() in _HEADINGS[0]):
+        if label.lower() in HEADINGS[1] or (not label and words.lower() in HEADINGS[0]):
             continue
-        if not label or _NUMBER.fullmatch(label):
+        if not label or NUMBER.fullmatch(label):
             if not untyped or (concept and not label):
                 found = "a number where its type should be" if label else "no type"
                 other_way = "" if patterns else ", or give a list's one type with --dictionary-type"
@@ -129,7 +129,7 @@ def is_plain_entry(words: str, label: str) -> bool:
     """Whether the two, with a tab between them, would be read back as just that."""
     words, is_type = (
         words.strip(),
-        not (_NUMBER.fullmatch(label) or label in _FORBIDDING or label.lower() in _HEADINGS[1]),
+        not (NUMBER.fullmatch(label) or label in _FORBIDDING or label.lower() in HEADINGS[1]),
     )
     return is_type and words.isprintable() and 0 < len(lookup_key(words)) <= MAX_TERM_LENGTH and words[0] not in '#"'
 

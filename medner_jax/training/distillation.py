@@ -42,6 +42,7 @@ def taught(
     folder = find_model(config.teacher)
     teacher = functools.cache(lambda: Recognizer(read_export(folder), precision=config.precision, devices=devices))
     identity = [teacher_fingerprint(str(folder)), np.dtype(product_dtype(config.precision, devices[0])).name]
+    identity.append(read_json(folder / MANIFEST)["config"].get("model.min_score", 0))
     blocks, count = list(_blocks(documents)), jax.process_count()
     own, shares = blocks[jax.process_index() :: count], []
     total = sum(len(text) for texts in own for text in texts)

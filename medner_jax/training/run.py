@@ -134,12 +134,14 @@ def _train(start: Start, corpus: Corpus, folder: RunFolder, devices: Sequence[An
     # A resumed run may have found its best weights before this process began.
     dev, seen = on_dev.get(progress.best_score) or _score(recognizer, corpus.dev, shared=True)
     calibration = recognizer.predictor.calibration = fitted(seen)
-    recognizer.min_score = config.model.min_score  # It means something only now.
+    # Dropping an entity raises F1 only if its calibrated score is below half of F1.
+    recognizer.min_score = min(config.model.min_score, round(dev["f1"] / 2, 2))
     if to_rules := model.status_labels and _rules_are_better(dev):
         about["status"] = recognizer.status_source = "rules"
     if to_rules or recognizer.min_score:
         dev = _score(recognizer, corpus.dev, shared=True).scores
-    trained = dataclasses.replace(model, params=best, about=about, calibration=calibration)
+    final = config.override({"model.min_score": recognizer.min_score})
+    trained = dataclasses.replace(model, config=final, params=best, about=about, calibration=calibration)
     hosts.from_leader(lambda: write_export(trained, folder.model))
     return _completed(about | {"dev": dev}, config, corpus, recognizer, shared=True)
 
@@ -228,8 +230,8 @@ def _announce(start: Start, corpus: Corpus, folder: RunFolder, devices: Sequence
     facts["types"] = ", ".join(start.model.labels)
     if terms := start.model.terms:
         facts["terms"] = f"{len(terms.mentions):,} mentions from train, which the model stores"
-    if corpus.words:
-        facts["words"] = f"{', '.join(start.model.config.words)} ({counted(len(corpus.words), 'word')}, stored too)"
+        if terms.words:
+            facts["words"] = f"{len(terms.words):,} from {', '.join(start.model.about['word_lists'])}, stored too"
     facts["findings"] = _describe_findings(start.model)
     for name, fact in facts.items():
         say(f"{name:<10} {fact}")

@@ -62,7 +62,7 @@ class Start:
         findings = StatusConfig(findings=config.findings).findings_among(labels) or findings_among(labels, with_status)
         learned = tuple(label for label in with_status if label in findings and config.model.status)
         about["status"] = "learned" if learned else "rules"
-        terms = Terms.of(corpus.train.documents, labels, corpus.words) if config.model.terms else None
+        terms = Terms.of(corpus.train.documents, labels, corpus.words or found["words"]) if config.model.terms else None
         self.model = Model(
             config, architecture, vocabulary, labels, {}, about, findings=findings, status_labels=learned, terms=terms
         )
@@ -110,11 +110,13 @@ class Start:
                 about["encoder"] = f"small (character vectors from {about['encoder']})"
             source = shrunk(source, config.encoder)
         about |= {role: _public(name) for role in ("init", "teacher") if (name := getattr(config, role))}
-        if config.words:
-            about["word_lists"] = [_public(path) for path in config.words]
+        inherited = source.terms.words if source.terms and config.model.terms and not config.words else ()
+        if config.words or inherited:
+            about["word_lists"] = [_public(path) for path in config.words] or source.about["word_lists"]
         self._source = source
         sizes = dataclasses.asdict(source.architecture)
-        return {"encoder": encoder, "about": about, "architecture": sizes, "tokens": source.vocabulary.tokens}
+        tokens = source.vocabulary.tokens
+        return {"encoder": encoder, "about": about, "architecture": sizes, "tokens": tokens, "words": inherited}
 
 
 def _public(name: str) -> str:
@@ -154,4 +156,6 @@ def carry_over(source: Model, fresh: Params, labels: tuple[str, ...]) -> Params:
     say(f"Types carried over: {', '.join(shared) or 'none'}. New types: {', '.join(added) or 'none'}.")
     if unmatched:
         say(f"Starting afresh, since the earlier model has another shape there: {', '.join(sorted(unmatched))}.")
+    if dropped := {"/".join(name.split("/")[:2]) for name in known.keys() - params.keys()}:
+        say(f"Left behind, since this config has no such part: {', '.join(sorted(dropped))}.")
     return unflatten_dict(params, sep="/")

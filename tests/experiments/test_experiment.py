@@ -157,7 +157,7 @@ def test_names_stay_text_in_every_table():
 @pytest.mark.parametrize("name", shipped("experiments"))
 def test_every_shipped_experiment_has_a_plan(name, toy_data, medner, tmp_path):
     medner_jax.write([marked(f"{n}[头痛|+]不[咳嗽|-]") for n in range(60)], data := tmp_path / "data.jsonl")
-    target = ["--target", toy_data] if "transfer" in name else ["--words", data] if name == "best" else []
+    target = ["--target", toy_data] if "transfer" in name else []
     assert "training run" in medner("experiment", name, "--data", data, "--dry-run", "--unlabelled", data, *target).err
 
 
@@ -168,6 +168,7 @@ def test_every_shipped_experiment_has_a_plan(name, toy_data, medner, tmp_path):
         (["fusion", "--only", "mcfr"], "no system mcfr"),
         (["fusion", "--train.epoch", "1"], "--train.epoch"),
         (["fusion", "--folds", "1"], "one split"),
+        (["recipe", "--words", "absent.txt", "--dry-run"], "absent.txt"),
         (["fusion", "--words", "words.txt"], "none would use --words"),
         (["fusion", "--llm-url", "localhost"], "http://"),
         (["phenonizer-transfer"], "--target"),

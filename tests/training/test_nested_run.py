@@ -16,7 +16,7 @@ from medner_jax.training.batches import Batches, make_examples
 from medner_jax.training.start import carry_over
 from medner_jax.weights.export import read_export
 
-from support import STUDENT, marked, spans, toy_documents
+from support import STUDENT, json_lines, marked, spans, toy_documents
 
 WITHIN = {"头痛": (0, 1, "body"), "肺炎": (0, 1, "body"), "高血压": (1, 3, "measure")}
 
@@ -30,6 +30,10 @@ def nested_documents(*arguments):
         Document(d.text.replace("有点", "没有"), (*d.entities, *(inner(e) for e in d.entities if e.text in WITHIN)))
         for d in toy_documents(*arguments)
     ]
+
+
+def config_of(run):
+    return Config.from_settings(json.loads((run / "config.json").read_bytes())["config"])
 
 
 DATA = {"train": nested_documents(200, 0, (3, 30)), "dev": nested_documents(20, 1)}
@@ -81,7 +85,7 @@ def test_terms_are_exported_only_with_consent(nested_run, medner, tmp_path):
     medner("export", nested_run, export, "--with-terms", "--overwrite")
 
 
-def test_a_models_minimum_score_is_the_default(nested_run):
+def test_a_models_minimum_score_is_the_default_except_for_proposals(nested_run, medner, tmp_path):
     texts = [d.text[::-1] + d.text[1::2] for d in nested_documents(40, 3)]
     usual, every = (
         [
@@ -92,6 +96,18 @@ def test_a_models_minimum_score_is_the_default(nested_run):
         for least in (None, 0)
     )
     assert usual == [entity for entity in every if entity[2] >= 0.4] != every
+    (tmp_path / "texts.txt").write_text("\n".join(texts), encoding="utf-8")
+    proposed = json_lines(medner("annotate", tmp_path / "texts.txt", "--model", nested_run).out)
+    assert sum(len(row["entities"]) for row in proposed) == len(every)
+
+
+def test_a_later_model_inherits_the_words_and_a_weak_one_keeps_its_entities(nested_run, tmp_path):
+    settings = {"init": nested_run, "words": (), "out": tmp_path, "train.epochs": 1, "model.twin": 0}
+    dev = [d if number % 4 == 0 else Document(d.text) for number, d in enumerate(DATA["dev"])]
+    results = medner_jax.train(config_of(nested_run).override(settings), {"train": DATA["train"][:16], "dev": dev})
+    model = read_export(tmp_path / "model")
+    assert (model.terms.words, results["word_lists"]) == (["阿莫西林", "高血压"], ["words.txt"])
+    assert 0 < model.config.model.min_score < 0.3
 
 
 @pytest.mark.parametrize("silenced", ["main", "twin"])
@@ -103,9 +119,8 @@ def test_each_of_the_twins_has_learned_to_tag_alone(nested_run, silenced):
 
 
 def test_a_run_does_not_go_on_with_other_words(nested_run, tmp_path):
-    config = Config.from_settings(json.loads((nested_run / "config.json").read_bytes())["config"])
     (tmp_path / "words.txt").write_text("高血压\n阿莫西林\n", encoding="utf-8")
-    config = config.override({"words": tmp_path / "words.txt"})
+    config = config_of(nested_run).override({"words": tmp_path / "words.txt"})
     assert medner_jax.train(config, DATA)["word_lists"] == ["words.txt"]
     (tmp_path / "words.txt").write_text("高血压\n", encoding="utf-8")
     with pytest.raises(MednerError, match="other word data"):
