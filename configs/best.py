@@ -1,4 +1,4 @@
-"""Our most accurate recipe, and the one that best withstands misspelling.
+"""The recipe that did best on dev data, and that best withstands misspelling.
 
     python train.py --config configs/best.py --data cmedqaner [--words medical-words.txt]
 
