@@ -31,7 +31,10 @@ _BLOCK_CHARACTERS = 50_000
 
 
 def teacher_fingerprint(teacher: str) -> str:
-    return str(read_json(find_model(teacher) / MANIFEST)["checksum"])
+    """Differs if its labels would: the checksum leaves out the minimum score."""
+    manifest = read_json(find_model(teacher) / MANIFEST)
+    least = manifest["config"].get("model.min_score")
+    return f"{manifest['checksum']}-{least}" if least else str(manifest["checksum"])
 
 
 def taught(
@@ -42,7 +45,6 @@ def taught(
     folder = find_model(config.teacher)
     teacher = functools.cache(lambda: Recognizer(read_export(folder), precision=config.precision, devices=devices))
     identity = [teacher_fingerprint(str(folder)), np.dtype(product_dtype(config.precision, devices[0])).name]
-    identity.append(read_json(folder / MANIFEST)["config"].get("model.min_score", 0))
     blocks, count = list(_blocks(documents)), jax.process_count()
     own, shares = blocks[jax.process_index() :: count], []
     total = sum(len(text) for texts in own for text in texts)

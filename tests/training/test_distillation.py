@@ -79,6 +79,20 @@ def test_labelling_goes_on_from_its_cache_which_holds_no_text(run, recognizer, u
     assert {entity.label for document in only_drugs for entity in document.entities} == {"drug"}
 
 
+def test_a_teacher_with_another_minimum_score_is_another_teacher(run, unlabelled, tmp_path):
+    strict = shutil.copytree(run / "model", tmp_path / "strict")
+    manifest = json.loads((strict / "medner.json").read_bytes())
+    manifest["config"]["model.min_score"] = 1.0
+    (strict / "medner.json").write_text(json.dumps(manifest))
+    assert distillation.teacher_fingerprint(str(strict)) != distillation.teacher_fingerprint(str(run))
+    documents = [Document(text) for text in RAW[:20]]
+    usual, few = (
+        distillation.taught(documents, taught_by(teacher, unlabelled), manifest["labels"], jax.devices())
+        for teacher in (run, strict)
+    )
+    assert sum(len(d.entities) for d in few) < sum(len(d.entities) for d in usual)
+
+
 def test_what_cannot_teach_is_refused(run, unlabelled, toy_data, tmp_path):
     with pytest.raises(MednerError, match="needs a --teacher"):
         preset("fast").override({"unlabelled": unlabelled})
