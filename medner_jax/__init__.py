@@ -7,16 +7,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from medner_jax.config import (
-    Config,
-    EncoderConfig,
-    ModelConfig,
-    Precision,
-    ReadConfig,
-    StatusConfig,
-    TrainConfig,
-    preset,
-)
+from medner_jax.config import Config, EncoderConfig, ModelConfig, Precision, ReadConfig, StatusConfig, TrainConfig
+from medner_jax.config_files import preset
 from medner_jax.documents import Document, Entity
 from medner_jax.errors import MednerError
 

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from medner_jax.cli.options import add_reading_options, named_settings, new_parser, reading_options
 from medner_jax.cli.process import keep_freed_memory
-from medner_jax.config import Config, shipped
+from medner_jax.config import Config
+from medner_jax.config_files import shipped
 from medner_jax.errors import MednerError, require_extra
 from medner_jax.experiments import Experiment, named_experiment
 

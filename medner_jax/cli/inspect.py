@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from medner_jax.cli.options import add_reading_options, new_parser, reading_options
-from medner_jax.config import preset
+from medner_jax.config_files import preset
 from medner_jax.errors import MednerError
 
 _SHOWN = 15

@@ -6,7 +6,8 @@ from typing import Any
 
 from medner_jax.cli.options import add_reading_options, named_settings, new_parser, reading_options, typed
 from medner_jax.cli.process import keep_freed_memory
-from medner_jax.config import Config, preset
+from medner_jax.config import Config
+from medner_jax.config_files import preset
 
 
 def main(argv: list[str]) -> None:

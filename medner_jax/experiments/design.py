@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from medner_jax.config import Config, from_file
+from medner_jax.config import Config
+from medner_jax.config_files import from_file
 from medner_jax.errors import MednerError
 
 

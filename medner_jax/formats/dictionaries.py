@@ -95,9 +95,18 @@ def read_entries(path: str | Path, *, untyped: str | None = None, patterns: bool
         yield Entry(place, words, Term(None if label in _FORBIDDING else label, concept or None))
 
 
-def _rows(path: Path, reading: Reading, untyped: str | None, patterns: bool) -> Iterator[tuple[str, Sequence[str]]]:
+def entry_lines(path: Path, reading: Reading) -> list[tuple[int, str]]:
+    """With their numbers, and without blank lines and comments."""
     with open_text(path, reading) as file:
-        numbered = [(n, line.rstrip("\r\n")) for n, line in lines(file, reading) if not line.lstrip().startswith("#")]
+        return [(number, line.rstrip("\r\n")) for number, line in lines(file, reading) if _is_entry(line)]
+
+
+def _is_entry(line: str) -> bool:
+    return line.strip()[:1] not in ("", "#")
+
+
+def _rows(path: Path, reading: Reading, untyped: str | None, patterns: bool) -> Iterator[tuple[str, Sequence[str]]]:
+    numbered = entry_lines(path, reading)
     has_tabs = patterns or any("\t" in line.strip() for _, line in numbered)
     rows = []
     for number, line in numbered:
@@ -140,8 +149,7 @@ def with_terms(path: Path, terms: Mapping[str, str]) -> str:
     if path.exists():
         with open_text(path, Reading(path, ReadConfig())) as file:
             earlier = file.read()
-    entries = (line.strip() for line in earlier.splitlines() if line.strip()[:1] not in ("", "#"))
-    if any("\t" not in entry for entry in entries):
+    if any("\t" not in entry.strip() for entry in filter(_is_entry, earlier.splitlines())):
         raise MednerError(
             f"{path} has no tabs between its terms and types, so entries with tabs cannot join it. Use tabs."
         )

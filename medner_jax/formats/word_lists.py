@@ -7,8 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from medner_jax.config import ReadConfig
-from medner_jax.formats.decoding import lines, open_text
-from medner_jax.formats.dictionaries import HEADINGS, MAX_TERM_LENGTH, NUMBER
+from medner_jax.formats.dictionaries import HEADINGS, MAX_TERM_LENGTH, NUMBER, entry_lines
 from medner_jax.formats.excel import bare_rows
 from medner_jax.formats.reading import Reading
 from medner_jax.lexicon import lookup_key
@@ -32,8 +31,7 @@ def read_columns(path: str | Path) -> list[set[str]]:
 
 
 def _rows(path: Path, reading: Reading) -> list[Sequence[str]]:
-    with open_text(path, reading) as file:
-        entries = [line.strip() for _, line in lines(file, reading) if line.strip()[:1] not in ("", "#")]
+    entries = [line.strip() for _, line in entry_lines(path, reading)]
     if any("\t" in entry for entry in entries):
         return [[cell.strip('"') for cell in entry.split("\t")] for entry in entries]
     if path.suffix.lower() == ".csv":

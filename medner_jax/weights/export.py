@@ -37,7 +37,7 @@ FORMAT_VERSION = 1
 
 def write_export(model: Model, folder: Path) -> None:
     """Publishes the folder only when it is complete."""
-    params = jax.device_get(model.params)
+    params, terms = jax.device_get(model.params), model.terms.record() if model.terms else None
     # The caller's paths stay behind; `about` says which encoder and data they were.
     settings = model.config.settings() | {"out": None, "backup": None, "data": model.about["data"]}
     settings |= {"encoder.name": model.about["encoder"], "encoder.stand_in": None, "encoder.vectors": None}
@@ -54,15 +54,15 @@ def write_export(model: Model, folder: Path) -> None:
         "config": settings,
         "architecture": dataclasses.asdict(model.architecture),
         "versions": _versions(),
-        "checksum": checksum(params, _words(model)),
+        "checksum": checksum(params, _words(model, terms)),
     }
     try:
         with publishing(folder.absolute()) as scratch, quiet_orbax():
             scratch.mkdir()
             write_json(scratch / MANIFEST, manifest)
             model.vocabulary.write(scratch / "vocab.txt")
-            if model.terms:
-                write_json(scratch / TERMS, model.terms.record())
+            if terms:
+                write_json(scratch / TERMS, terms)
             checkpointer().save(scratch / "params", params)
             # Orbax notes the local path in this marker.
             (scratch / "params" / "commit_success.txt").write_text("Complete.\n", encoding="utf-8")
@@ -78,6 +78,7 @@ def read_export(folder: Path) -> Model:
         with quiet_orbax():
             params = checkpointer().restore(folder.absolute() / "params")
         config, labels = Config.from_settings(manifest["config"]), tuple(manifest["labels"])
+        terms = read_json(folder / TERMS) if config.model.terms else None
         model = Model(
             config,
             Architecture(**manifest["architecture"]),
@@ -89,9 +90,9 @@ def read_export(folder: Path) -> Model:
             tuple(manifest.get("findings", findings_among(labels))),
             tuple(manifest.get("status_labels", ())),
             Calibration(**line) if (line := manifest.get("calibration")) else None,
-            Terms.from_record(read_json(folder / TERMS), labels) if config.model.terms else None,
+            None if terms is None else Terms.from_record(terms, labels),
         )
-        whole = checksum(params, _words(model)) == model.checksum
+        whole = checksum(params, _words(model, terms)) == model.checksum
         trained_with = dict(manifest["versions"])
     except PermissionError:
         raise
@@ -123,8 +124,8 @@ def checksum(arrays: Any, words: tuple[str, ...] = ()) -> int:
     return total
 
 
-def _words(model: Model) -> tuple[str, ...]:
-    return (*model.vocabulary.tokens, *model.labels, *([json.dumps(model.terms.record())] if model.terms else []))
+def _words(model: Model, terms: dict[str, Any] | None) -> tuple[str, ...]:
+    return (*model.vocabulary.tokens, *model.labels, *([json.dumps(terms)] if terms else []))
 
 
 def _versions() -> dict[str, str]:
