@@ -41,5 +41,5 @@ class Losses:
         return text
 
     def report(self, format_name: str) -> None:
-        for what, count in self.counts.items():
-            say(f"The {format_name} format cannot hold everything: {what}: {count:,}.")
+        if lost := "".join(f"\n  {what}: {count:,}" for what, count in self.counts.items()):
+            say(f"The {format_name} format cannot hold everything:{lost}")

@@ -121,7 +121,7 @@ def check_writable(path: Path, *, overwrite: bool, inputs: Sequence[str | Path])
     if path.exists() and not path.is_file():
         raise MednerError(f"{path} is not a regular file. Name a file, or - for standard output.")
     if path.exists() and not overwrite:
-        raise MednerError(f"{path} exists. Pass --overwrite to replace it.")
+        raise MednerError(f"{path} exists. Pass --overwrite (in Python, overwrite=True) to replace it.")
     nearest = next(folder for folder in path.absolute().parents if folder.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise MednerError(f"Cannot write {path}: {nearest} is not a folder that you can write in.")
