@@ -19,7 +19,7 @@ _INNER = "symptoms"
 """An NS entity's field: each symptom's start and end within the chunk, its type and its details."""
 _DETAILS = {"concept": str, "subject": str, "historical": bool, "cue": str}
 _TYPE_OF_STATUS = {status: label for label, status in STATUS_OF_TYPE.items()}
-_ITEM = re.compile(r"(?:[Nnv]++[yP]?+)?+(?P<item>[^j,;?NnvZel]*+)(?:l?Z|l[Nnv]|e)?")
+_ITEM = re.compile(r"(?>(?:[Nnv]++[yP]?+)?)(?P<item>[^j,;?NnvZel]*+)(?:l?Z|l[Nnv]|e)?")
 
 
 def to_chunks(document: Document, assessor: Assessor) -> Document:

@@ -13,7 +13,7 @@ from medner_jax.clinical.lasting import replied_duration
 from medner_jax.clinical.outline import Finding, Outline
 
 _QUESTION = re.compile(r"[?qQWU]|[Fnv][nv];")
-_NO = re.compile(r"[.fwlASOHE1236]{0,5}+(?:[NnvZ][fyi]{0,4}+){1,3}+[,;Aq]")
+_NO = re.compile(r"[.fwlASOHE1236]{0,5}+(?>(?:[NnvZ][fyi]{0,4}+){1,3})[,;Aq]")
 _ECHO = re.compile(r"[.fwlAOP3]{0,5}+(?P<no>[nv][.fnv]{1,5}+)?[,;]")
 _DEGREE = re.compile(r"[fwl]{0,3}+[PAS]f{0,4}+[,;]")
 _GONE_YET = re.compile(r"F[fw]{0,3}+Zf{0,2}+[qnv?]")

@@ -10,14 +10,15 @@ from collections.abc import Iterable
 from medner_jax.clinical.knowledge import Role
 from medner_jax.clinical.outline import Finding, Mood, Outline
 
-LIST = r"F(?:F|[.fhe]{0,3}+(?:j[.fOPaoh]{0,7}+)++F)*+"
-_MORE_LISTS = rf"(?:[fh]*+,j?{LIST}(?=[fhe]*+[,;?]|[fh]*+e))*+"
+# Early releases of Python 3.11, such as Debian 12's, mismatch a group with a possessive repeat. Atomic groups are safe.
+LIST = r"F(?>(?:F|[.fhe]{0,3}+(?>(?:j[.fOPaoh]{0,7}+)+)F)*)"
+_MORE_LISTS = rf"(?>(?:[fh]*+,j?{LIST}(?=[fhe]*+[,;?]|[fh]*+e))*)"
 CLAUSE = re.compile(r"[^,;?]*+[,;?]")
 SENTENCE = re.compile(r"[^;?]*+[;?]")
 
 _DENIAL = re.compile(
-    rf"N[fyY]*+(?:[.fOPaohe]{{0,9}}+j)*+[.fOPaoK]{{0,9}}+{LIST}{_MORE_LISTS}"
-    rf"|n[fyi]*+(?:[.fOPo]{{0,6}}+j)*+[.fOPo]{{0,6}}+{LIST}(?:(?:,{LIST})++(?=e))?"
+    rf"N[fyY]*+(?>(?:[.fOPaohe]{{0,9}}+j)*)[.fOPaoK]{{0,9}}+{LIST}{_MORE_LISTS}"
+    rf"|n[fyi]*+(?>(?:[.fOPo]{{0,6}}+j)*)[.fOPo]{{0,6}}+{LIST}(?:(?>(?:,{LIST})+)(?=e))?"
     rf"|[vu][fyio]*+{LIST}"
 )
 _RHETORICAL = re.compile(rf"R[^,;?NnvR]{{0,8}}+[nv]f*+{LIST}")
@@ -25,7 +26,7 @@ _RUN_ON = re.compile(r"FF(?=f?[PASd])")
 _GONE = r"(?:[fwdbAli]*+(?P<gone>Z)(?![f]*+[qnv?])|[fweAlhy]*+(?P<denied>[Nnv])[fy]*+(?=[,;?]))"
 _GONE_SINCE = r"[^F,;?]{0,8}+,(?:f*+w[fl]*+(?P<since>[Zn])|[fl]*+(?P<ended>Z))f*+(?=[,;])"
 _AFTER_LIST = re.compile(
-    rf"(?P<earlier>(?:{LIST}f*+,(?=F))*+)(?P<list>{LIST})"
+    rf"(?P<earlier>(?>(?:{LIST}f*+,(?=F))*))(?P<list>{LIST})"
     rf"(?:{_GONE}|[fehi]*+(?P<hedged>H)[fi]*+(?=[,;?])|[fehyiKAl]*+(?P<asked>[q?]|Q[fy]*+(?=[,;?]))|{_GONE_SINCE})?"
 )
 _REACHING = re.compile(rf"[HQD][fiOK1-6]*+[^,;?TKHQDOW]*+{_MORE_LISTS}")
