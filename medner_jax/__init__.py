@@ -7,7 +7,16 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from medner_jax.config import Config, EncoderConfig, ModelConfig, Precision, ReadConfig, StatusConfig, TrainConfig
+from medner_jax.config import (
+    Config,
+    EncoderConfig,
+    FormulationName,
+    ModelConfig,
+    Precision,
+    ReadConfig,
+    StatusConfig,
+    TrainConfig,
+)
 from medner_jax.config_files import preset
 from medner_jax.documents import Document, Entity
 from medner_jax.errors import MednerError
@@ -42,6 +51,7 @@ def load(
     model: str | Path,
     *,
     precision: Precision = "auto",
+    formulation: FormulationName = "auto",
     batch_size: int | None = None,
     status: StatusConfig | None = None,
     dictionary: "str | Path | Lexicon | None" = None,
@@ -65,7 +75,13 @@ def load(
 
     export = read_export(folder)
     return Recognizer(
-        export, precision=precision, batch_size=batch_size, status=status, dictionary=dictionary, min_score=min_score
+        export,
+        precision=precision,
+        formulation=formulation,
+        batch_size=batch_size,
+        status=status,
+        dictionary=dictionary,
+        min_score=min_score,
     )
 
 

@@ -12,6 +12,7 @@ from medner_jax.errors import MednerError
 
 Precision = Literal["auto", "float32", "bfloat16"]
 Device = Literal["auto", "cpu"]
+FormulationName = Literal["auto", "cpu", "accelerator"]
 
 
 class _Section:
@@ -266,6 +267,8 @@ class Config(_Section):
     """The operands of matrix products; auto takes bfloat16 where the hardware gains by it."""
     device: Device = "auto"
     """cpu trains on the processor even where there is an accelerator."""
+    formulation: FormulationName = "auto"
+    """How the same model is arranged for speed; auto follows the device. A CPU can run either."""
     encoder: EncoderConfig = dataclasses.field(default_factory=EncoderConfig)
     model: ModelConfig = dataclasses.field(default_factory=ModelConfig)
     train: TrainConfig = dataclasses.field(default_factory=TrainConfig)

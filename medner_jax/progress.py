@@ -1,9 +1,14 @@
 """Notes and progress bars, on standard error. Nothing here may be given a patient's text."""
 
 import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from tqdm import tqdm
+
+_NOTICEABLE_SECONDS = 2.0
 
 _silent = False
 
@@ -17,6 +22,17 @@ def silence() -> None:
 def say(message: str) -> None:
     if not _silent:
         tqdm.write(message, file=sys.stderr)
+
+
+@contextmanager
+def saying_if_slow(message: str) -> Iterator[None]:
+    """Explains a wait once it is long enough to be taken for a hang."""
+    timer = threading.Timer(_NOTICEABLE_SECONDS, say, [message])
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
 
 
 def progress_bar(*, shown: bool = True, **options: Any) -> tqdm:

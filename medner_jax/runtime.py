@@ -1,4 +1,4 @@
-"""Setting JAX up for the machine: devices, precision and the compilation cache."""
+"""Setting JAX up for the machine: devices, the formulation and the compiler."""
 
 import os
 import shutil
@@ -6,14 +6,15 @@ import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import jax
 import jax.numpy as jnp
 
-from medner_jax.config import Device, Precision
+from medner_jax.config import Device, FormulationName, Precision
 from medner_jax.errors import MednerError
 from medner_jax.files import cache_folder
+from medner_jax.nn.formulation import Formulation
 
 AXIS = "batch"
 
@@ -49,16 +50,20 @@ def _has_nvidia_card() -> bool:
     return bool(tool and b"GPU " in subprocess.run([tool, "-L"], capture_output=True, check=False).stdout)
 
 
-def product_dtype(precision: Precision, device: Any) -> Any:
-    """The operand type of matrix products. Sums, weights and the CRF are always float32."""
-    if precision not in ("auto", "float32", "bfloat16"):
+def choose_formulation(precision: Precision, name: FormulationName, device: Any) -> Formulation:
+    """The one place where the hardware decides how the model is computed."""
+    if precision not in get_args(Precision):
         raise MednerError(f"The precision must be auto, float32 or bfloat16, not {precision!r}.")
-    if precision == "auto":
-        return jnp.bfloat16 if _gains_by_bfloat16(device) else jnp.float32
-    return getattr(jnp, precision)
+    if name not in get_args(FormulationName):
+        raise MednerError(f"The formulation must be auto, cpu or accelerator, not {name!r}.")
+    on_cpu, is_native = device.platform == "cpu", _has_bfloat16(device)
+    for_accelerator = not on_cpu if name == "auto" else name == "accelerator"
+    is_rounded = is_native if precision == "auto" else precision == "bfloat16"
+    has_cudnn_attention = device.platform == "gpu" and for_accelerator and is_rounded and is_native
+    return Formulation(jnp.bfloat16 if is_rounded else jnp.float32, for_accelerator, on_cpu, has_cudnn_attention)
 
 
-def _gains_by_bfloat16(device: Any) -> bool:
+def _has_bfloat16(device: Any) -> bool:
     if device.platform == "cpu":
         features = Path("/proc/cpuinfo")
         return features.exists() and "avx512_bf16" in features.read_text()
@@ -66,6 +71,27 @@ def _gains_by_bfloat16(device: Any) -> bool:
         capability = str(getattr(device, "compute_capability", ""))
         return capability.replace(".", "").isdigit() and float(capability) >= 8
     return device.platform == "tpu"
+
+
+def compiler_options(form: Formulation, device: Any, *, training: bool = False) -> dict[str, Any]:
+    """For our own programs alone. An option that XLA_FLAGS names is left to the user."""
+    options: dict[str, Any] = {}
+    if device.platform == "gpu":
+        # By default XLA compiles and times dozens of its own kernels for each product, which outlasts a whole run.
+        options = {"xla_gpu_enable_triton_gemm": False, "xla_gpu_autotune_level": 0}
+        if (
+            training
+        ):  # Fusing a gradient's normalisations with Triton takes a quarter of the compiling, and saves no bytes.
+            options["xla_disable_hlo_passes"] = "triton-softmax-rewriter"
+    elif form.on_cpu and form.for_accelerator:
+        options = {"xla_allow_excess_precision": False}  # So that a CPU really rounds where an accelerator does.
+    return {name: value for name, value in options.items() if name not in os.environ.get("XLA_FLAGS", "")}
+
+
+def host_device() -> Any:
+    """The CPU, for small jobs that an accelerator would spend longer compiling. JAX_PLATFORMS may have hidden it."""
+    platforms = jax.config.values["jax_platforms"]
+    return jax.local_devices(backend="cpu" if not platforms or "cpu" in platforms else None)[0]
 
 
 def use_compilation_cache() -> None:
@@ -82,7 +108,13 @@ def use_compilation_cache() -> None:
 
 def replicated(tree: Any, devices: Sequence[Any]) -> Any:
     """A copy on each of these local devices, at its true shape, which is how `pmap` takes it without a transfer."""
-    return jax.device_put(tree, jax.NamedSharding(jax.sharding.Mesh(devices, (AXIS,)), jax.P()))
+    return jax.device_put(tree, shardings(devices)[0])
+
+
+def shardings(devices: Sequence[Any]) -> tuple[jax.NamedSharding, jax.NamedSharding]:
+    """For weights, which every device has whole, and for a batch, whose first axis they share out."""
+    mesh = jax.sharding.Mesh(devices, (AXIS,))
+    return jax.NamedSharding(mesh, jax.P()), jax.NamedSharding(mesh, jax.P(AXIS))
 
 
 class OutOfMemory(MednerError):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import medner_jax
 from medner_jax.cli.process import keep_freed_memory
-from medner_jax.config import Config, Precision, ReadConfig, StatusConfig, setting_name
+from medner_jax.config import Config, FormulationName, Precision, ReadConfig, StatusConfig, setting_name
 
 if TYPE_CHECKING:
     from medner_jax.inference import Recognizer
@@ -39,6 +39,12 @@ def add_model_options(parser: argparse.ArgumentParser, *, optional: str | None =
         choices=get_args(Precision),
         default="auto",
         help="of matrix products; float32 repeats exactly",
+    )
+    parser.add_argument(
+        "--formulation",
+        choices=get_args(FormulationName),
+        default="auto",
+        help="how the same model is arranged for speed; auto follows the device",
     )
 
 
@@ -86,7 +92,11 @@ def load_model(
     arguments: argparse.Namespace, status: StatusConfig | None = None, *, dictionary: "Lexicon | None" = None
 ) -> "Recognizer":
     keep_freed_memory()
-    options = {"precision": arguments.precision, "batch_size": arguments.batch_size}
+    options = {
+        "precision": arguments.precision,
+        "formulation": arguments.formulation,
+        "batch_size": arguments.batch_size,
+    }
     options["min_score"] = getattr(arguments, "min_score", None)
     return medner_jax.load(
         arguments.model, **options, status=status or status_options(arguments), dictionary=dictionary

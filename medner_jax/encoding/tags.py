@@ -41,3 +41,9 @@ def legal_moves(types: int) -> tuple[Bool[np.ndarray, " K"], Bool[np.ndarray, "K
     opens, closes = ~np.isin(kind, (INSIDE, END)), ~np.isin(kind, (BEGIN, INSIDE))
     continues = np.outer(~closes, ~opens) & (label[:, None] == label)
     return opens, np.outer(closes, opens) | continues, closes
+
+
+def mirrored_tags(types: int) -> Int[np.ndarray, " K"]:
+    """The tag that each becomes when a text is read from right to left: B and E change places."""
+    kinds = np.arange(1, tag_count(types)).reshape(4, types)
+    return np.append(0, kinds[[END, INSIDE, BEGIN, SINGLE]])

@@ -5,7 +5,6 @@ from functools import partial
 from pathlib import Path
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float
 
@@ -15,6 +14,7 @@ from medner_jax.encoding.tags import legal_moves, tag_names
 from medner_jax.encoding.windows import SPECIAL_TOKENS
 from medner_jax.errors import MednerError
 from medner_jax.hub import find_model
+from medner_jax.runtime import choose_formulation
 from medner_jax.text import fold
 from medner_jax.weights.export import read_export
 
@@ -40,7 +40,11 @@ def look_inside(model_name: str | Path, text: str) -> Insight:
     tokens, longest = model.tokenize(text), model.config.model.max_length - SPECIAL_TOKENS
     if not 0 < len(tokens.ids) <= longest:
         raise MednerError(f"Give a sentence of 1 to {longest} characters.")
-    watch = partial(model.tagger(jnp.float32).apply, method="emissions", mutable="intermediates")
+    watch = partial(
+        model.tagger(choose_formulation("float32", "cpu", jax.local_devices()[0])).apply,
+        method="emissions",
+        mutable="intermediates",
+    )
     rows = pack_alone(tokens, model.vocabulary, model.terms)
     _, seen = jax.device_get(jax.jit(watch)({"params": model.params}, rows))
     head = seen["intermediates"].get("head", {})

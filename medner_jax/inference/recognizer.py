@@ -12,7 +12,7 @@ from jaxtyping import Float
 
 from medner_jax.clinical.assessor import Assessor, without_assessment
 from medner_jax.clinical.knowledge import findings_among
-from medner_jax.config import Precision, StatusConfig
+from medner_jax.config import FormulationName, Precision, StatusConfig
 from medner_jax.consultations import by_consultation, complete_runs
 from medner_jax.documents import MAX_TEXT_LENGTH, Document, Entity, Span
 from medner_jax.encoding.packing import Piece
@@ -24,7 +24,7 @@ from medner_jax.inference.predictor import Predictor, usual_rows
 from medner_jax.lexicon import Lexicon
 from medner_jax.nn.tagger import Params
 from medner_jax.progress import say
-from medner_jax.runtime import explaining_memory, product_dtype, use_compilation_cache
+from medner_jax.runtime import choose_formulation, explaining_memory, use_compilation_cache
 from medner_jax.weights.model import Model
 
 _CALLS_PER_CHUNK = 16  # Windows are packed a chunk at a time, and only its last call has spare rows.
@@ -51,6 +51,7 @@ class Recognizer:
         model: Model,
         *,
         precision: Precision = "auto",
+        formulation: FormulationName = "auto",
         batch_size: int | None = None,
         devices: Sequence[Any] | None = None,
         status: StatusConfig | None = None,
@@ -78,15 +79,15 @@ class Recognizer:
         devices = devices or jax.local_devices()
         # The weights live on the devices alone.
         self.model = dataclasses.replace(model, params={})
-        self.dtype = product_dtype(precision, devices[0])
+        self.form = choose_formulation(precision, formulation, devices[0])
         rows = batch_size or usual_rows(devices[0], model)
-        self.predictor = Predictor(self.model, self.dtype, rows, devices)
+        self.predictor = Predictor(self.model, self.form, rows, devices)
         self.use(model.params)
 
     @property
     def fingerprint(self) -> str:
         """Differs if the weights, precision, rules, minimum score or dictionary do."""
-        parts = [self.model.checksum, np.dtype(self.dtype).name, self.status_source, self.assessor.fingerprint]
+        parts = [self.model.checksum, self.form.precision, self.status_source, self.assessor.fingerprint]
         return "-".join(map(str, [*parts, self.min_score, self.dictionary and self.dictionary.fingerprint]))
 
     def use(self, params: Params) -> None:

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -14,7 +13,9 @@ from medner_jax.encoding.packing import Rows
 from medner_jax.nn.attention import SelfAttention
 from medner_jax.nn.chinesebert import FusionEmbedding
 from medner_jax.nn.dropout import dropout
+from medner_jax.nn.formulation import PLAIN, Formulation
 from medner_jax.nn.products import Dense
+from medner_jax.nn.stacking import STACK, layer_name
 
 
 def _gelu(x: Array) -> Array:
@@ -62,7 +63,7 @@ def _layer_norm(architecture: Architecture, name: str) -> nn.LayerNorm:
 
 class Embeddings(nn.Module):
     architecture: Architecture
-    dtype: Any
+    form: Formulation
 
     @nn.compact
     def __call__(self, rows: Rows) -> Float[Array, "B T D"]:
@@ -71,7 +72,7 @@ class Embeddings(nn.Module):
         ids = jnp.asarray(rows.ids)
         x = table(sizes.vocab_size, name="word")(ids)
         if sizes.is_chinesebert:
-            x = FusionEmbedding(sizes.vocab_size, self.dtype, name="fusion")(x, ids, jnp.asarray(rows.pinyin))
+            x = FusionEmbedding(sizes.vocab_size, self.form, name="fusion")(x, ids, jnp.asarray(rows.pinyin))
         x += table(sizes.max_position_embeddings, name="position")(jnp.asarray(rows.positions))
         x += table(sizes.type_vocab_size, name="token_type").embedding[None, :1]
         return _layer_norm(sizes, "norm")(x)
@@ -79,7 +80,7 @@ class Embeddings(nn.Module):
 
 class Layer(nn.Module):
     architecture: Architecture
-    dtype: Any
+    form: Formulation
     dropout: float
     attention_dropout: float
 
@@ -87,12 +88,12 @@ class Layer(nn.Module):
     def __call__(self, x: Float[Array, "B T D"], segments: Int[Array, "B T"]) -> Float[Array, "B T D"]:
         sizes = self.architecture
         attended = SelfAttention(
-            sizes.num_attention_heads, self.dtype, dropout=self.attention_dropout, name="attention"
+            sizes.num_attention_heads, self.form, dropout=self.attention_dropout, name="attention"
         )(x, segments)
-        x = _layer_norm(sizes, "attention_norm")(x + dropout(self, attended, self.dropout))
-        wide = ACTIVATIONS[sizes.hidden_act](Dense(sizes.intermediate_size, self.dtype, name="widen")(x))
-        narrow = Dense(sizes.hidden_size, self.dtype, name="narrow")(wide)
-        return _layer_norm(sizes, "output_norm")(x + dropout(self, narrow, self.dropout))
+        x = self.form.stored(_layer_norm(sizes, "attention_norm")(x + dropout(self, attended, self.dropout)))
+        wide = ACTIVATIONS[sizes.hidden_act](Dense(sizes.intermediate_size, self.form, name="widen")(x))
+        narrow = Dense(sizes.hidden_size, self.form, name="narrow")(wide)
+        return self.form.stored(_layer_norm(sizes, "output_norm")(x + dropout(self, narrow, self.dropout)))
 
 
 _TRACED_ONCE_LAYER = nn.jit(Layer)
@@ -100,19 +101,38 @@ _RECOMPUTED_LAYER = nn.remat(Layer)
 
 
 class Bert(nn.Module):
+    """For an accelerator, its parameters must have been through `stacking.arranged`."""
+
     architecture: Architecture
-    dtype: Any = jnp.float32
+    form: Formulation = PLAIN
     dropout: float = 0.0
     attention_dropout: float = 0.0
     remat: bool = False
 
     @nn.compact
     def __call__(self, rows: Rows, added: Float[Array, "B T D"] | None = None) -> Float[Array, "B T D"]:
-        x = Embeddings(self.architecture, self.dtype, name="embeddings")(rows)
+        x = Embeddings(self.architecture, self.form, name="embeddings")(rows)
         x = dropout(self, x if added is None else x + added, self.dropout)
+        settings = (self.architecture, self.form, self.dropout, self.attention_dropout)
+        segments = jnp.asarray(rows.segments)
+        if self.form.for_accelerator:
+            return self._in_a_loop(Layer(*settings, name=STACK), self.form.stored(x), segments).astype(jnp.float32)
         layer = _RECOMPUTED_LAYER if self.remat else _TRACED_ONCE_LAYER
         for index in range(self.architecture.num_hidden_layers):
-            x = layer(self.architecture, self.dtype, self.dropout, self.attention_dropout, name=f"layer_{index}")(
-                x, jnp.asarray(rows.segments)
-            )
+            x = layer(*settings, name=layer_name(index))(x, segments)
         return x
+
+    def _in_a_loop(self, stack: Layer, x: Float[Array, "B T D"], segments: Int[Array, "B T"]) -> Float[Array, "B T D"]:
+        def apply(layer: Layer, x: Array) -> tuple[Array, None]:
+            return layer(x, segments), None
+
+        # Whatever a loop keeps for the backward pass costs a copy. So it keeps only the large products' results.
+        kept = None if self.remat else jax.checkpoint_policies.dots_with_no_batch_dims_saveable
+        loop = nn.scan(
+            nn.remat(apply, policy=kept, prevent_cse=False),
+            variable_axes={"params": 0},
+            split_rngs={"params": True, "dropout": True},
+            length=self.architecture.num_hidden_layers,
+            check_constancy_invariants=False,  # The check would trace the layer twice.
+        )
+        return loop(stack, x)[0]

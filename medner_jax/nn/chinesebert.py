@@ -1,12 +1,11 @@
 """What ChineseBERT (Sun et al., 2021) adds to BERT: each character's sound and shape."""
 
-from typing import Any
-
 import jax.numpy as jnp
 from flax import linen as nn
 from jaxtyping import Array, Float, Int
 
 from medner_jax.encoding.pinyin import PINYIN_SYMBOLS
+from medner_jax.nn.formulation import Formulation
 from medner_jax.nn.products import Dense
 
 PINYIN_WIDTH = 128
@@ -15,7 +14,7 @@ GLYPH_WIDTH = 3 * 24 * 24  # Three fonts.
 
 class FusionEmbedding(nn.Module):
     vocab_size: int
-    dtype: Any
+    form: Formulation
 
     @nn.compact
     def __call__(
@@ -25,7 +24,7 @@ class FusionEmbedding(nn.Module):
         letters = nn.Embed(PINYIN_SYMBOLS, PINYIN_WIDTH, name="pinyin")(pinyin.astype(jnp.int32))
         pairs = jnp.concatenate([letters[:, :, :-1], letters[:, :, 1:]], axis=-1)
         # A convolution of width 2. Padding is an ordinary letter here, as it was in pretraining.
-        sound = Dense(width, self.dtype, name="pinyin_conv")(pairs).max(axis=2)
-        shape = Dense(width, self.dtype, name="glyph_map")(nn.Embed(self.vocab_size, GLYPH_WIDTH, name="glyph")(ids))
+        sound = Dense(width, self.form, name="pinyin_conv")(pairs).max(axis=2)
+        shape = Dense(width, self.form, name="glyph_map")(nn.Embed(self.vocab_size, GLYPH_WIDTH, name="glyph")(ids))
         # The checkpoint's order, although the paper lists glyph before pinyin.
-        return Dense(width, self.dtype, name="mix")(jnp.concatenate([word, sound, shape], axis=-1))
+        return Dense(width, self.form, name="mix")(jnp.concatenate([word, sound, shape], axis=-1))

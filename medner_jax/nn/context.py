@@ -1,13 +1,14 @@
 """The main paper's two views of a sentence: local (convolutions) and global (a gate on the BiLSTM)."""
 
-from typing import Any, Literal
+from typing import Literal
 
 import jax
 import jax.numpy as jnp
 from flax import linen as nn
 from jaxtyping import Array, Float, Int
 
-from medner_jax.nn.products import Dense
+from medner_jax.nn.formulation import Formulation
+from medner_jax.nn.products import Dense, apply_together
 from medner_jax.nn.segments import is_first, is_last, latest, shifted, soonest
 
 
@@ -16,7 +17,7 @@ class Convolution(nn.Module):
 
     features: int
     width: int
-    dtype: Any
+    form: Formulation
     dilation: int = 1
 
     @nn.compact
@@ -26,7 +27,7 @@ class Convolution(nn.Module):
             jnp.where((shifted(segments, by) == segments)[..., None], shifted(x, by), 0)
             for by in range(reach, -reach - 1, -self.dilation)
         ]
-        return Dense(self.features, self.dtype, name="taps")(jnp.concatenate(taps, axis=-1))
+        return Dense(self.features, self.form, name="taps")(jnp.concatenate(taps, axis=-1))
 
 
 class GlobalGate(nn.Module):
@@ -37,7 +38,7 @@ class GlobalGate(nn.Module):
     """
 
     combine: Literal["concat", "sum"]
-    dtype: Any
+    form: Formulation
 
     @nn.compact
     def __call__(self, states: Float[Array, "B T D"], segments: Int[Array, "B T"]) -> Float[Array, "B T _"]:
@@ -48,8 +49,8 @@ class GlobalGate(nn.Module):
         ]
         sentence = jnp.concatenate(finals if self.combine == "concat" else finals[::-1], axis=-1)
         both = jnp.concatenate([sentence, states], axis=-1)
-        sentence_gate = jax.nn.sigmoid(Dense(states.shape[-1], self.dtype, name="sentence")(both))
-        state_gate = jax.nn.sigmoid(Dense(states.shape[-1], self.dtype, name="state")(both))
+        layers = [Dense(states.shape[-1], self.form, name=name) for name in ("sentence", "state")]
+        sentence_gate, state_gate = map(jax.nn.sigmoid, apply_together(layers, both))
         self.sow("intermediates", "gates", (sentence_gate, state_gate))
         if self.combine == "sum":
             return sentence_gate * sentence + state_gate * states

@@ -1,22 +1,17 @@
-"""A linear-chain CRF over packed rows, plain or masked (Wei et al., 2021).
+"""A linear-chain CRF over packed rows, plain or masked (Wei et al., 2021)."""
 
-The masked form has no penalty for large emissions to overcome: illegal moves never enter the recurrence.
-In BIOES the closing tags (O, E, S) lead only to the opening tags (O, B, S), and B or I only to I or E of
-the same type, so a step is one small matrix product and two elementwise sums.
-"""
-
-from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from medner_jax.encoding.tags import legal_moves
-from medner_jax.nn.products import EXACT
+from medner_jax.encoding.tags import legal_moves, mirrored_tags
+from medner_jax.nn.recurrence import Recurrence
 from medner_jax.nn.segments import is_first, is_last, shifted
+from medner_jax.nn.semirings import ALL_PATHS, BEST_PATH, Semiring, advancing, shift_of
 
 
 class Transitions(NamedTuple):
@@ -26,26 +21,6 @@ class Transitions(NamedTuple):
     end: Float[Array, " K"]
 
 
-class _Semiring(NamedTuple):
-    add: Callable[[Array, Array], Array]
-    moving_by: Callable[[Array], Callable[[Array], Array]]
-    """From a transition matrix, the function that takes scores one step. Their maximum must be 0."""
-
-
-def _summing(matrix: Float[Array, "I O"]) -> Callable[[Array], Array]:
-    top = jax.lax.stop_gradient(matrix.max(axis=0, keepdims=True))
-    weights = jnp.exp(matrix - top)
-    return lambda scores: top + jnp.log(jnp.maximum(jnp.dot(jnp.exp(scores), weights, precision=EXACT), 1e-30))
-
-
-def _maximising(matrix: Float[Array, "I O"]) -> Callable[[Array], Array]:
-    return lambda scores: (scores[:, :, None] + matrix[None]).max(axis=1)
-
-
-_ALL_PATHS = _Semiring(jnp.logaddexp, _summing)
-_BEST_PATH = _Semiring(jnp.maximum, _maximising)
-
-
 class Chain(NamedTuple):
     """The distribution over tag sequences of every window in some rows."""
 
@@ -53,10 +28,15 @@ class Chain(NamedTuple):
     transitions: Transitions
     segments: Int[Array, "B T"]
     masked: bool
+    chunked: bool = False
+    """Take few sequential steps, for more arithmetic. The results are the same."""
 
     def log_partition(self) -> Float[Array, "B T"]:
-        """Terms whose sum over a window is its log partition function. They are 0 outside windows."""
-        return self._partition_terms(*self._forward(_ALL_PATHS))
+        """Terms whose sum over a window is its log partition function. They are 0 outside windows.
+
+        Only such sums have a gradient: a single term's is not defined.
+        """
+        return _log_partition(*self)
 
     def path_score(self, tags: Int[Array, "B T"]) -> Float[Array, "B T"]:
         """Terms whose sum over a window is the score of these tags."""
@@ -68,30 +48,16 @@ class Chain(NamedTuple):
     def best_path(self) -> Int[Array, "B T"]:
         """Viterbi. Scores are kept on the way out, and pointers found on the way back. O outside windows."""
         _, between, end = self._allowed()
-        scores, _ = self._forward(_BEST_PATH)
-        arriving = between.T
-
-        def step(following: Array, token: tuple[Array, Array]) -> tuple[Array, Array]:
-            score, last = token
-            tag = (score + jnp.where(last[:, None], end[None], arriving[following])).argmax(axis=-1)
-            return tag, tag
-
-        tokens = (scores.swapaxes(0, 1), is_last(self.segments).T)
-        _, tags = jax.lax.scan(step, jnp.zeros(len(scores), jnp.int32), tokens, reverse=True)
-        return jnp.where(self.segments != 0, tags.T, 0)
+        scores, _ = self._shifted_scores(self._arrivals(BEST_PATH))
+        trace_back = _trace_back_by_doubling if self.chunked else _trace_back
+        return jnp.where(self.segments != 0, trace_back(scores, between, end, is_last(self.segments)), 0)
 
     def path_factors(self, tags: Int[Array, "B T"]) -> tuple[Float[Array, "B T"], Float[Array, "B T"]]:
         """log P(tags[t]) and log P(tags[t - 1] | tags[t]), from which any stretch's probability follows."""
-
-        def partition(emissions: Array) -> tuple[Array, tuple[Array, Array]]:
-            chain = self._replace(emissions=emissions)
-            scores, shifts = chain._forward(_ALL_PATHS)
-            return chain._partition_terms(scores, shifts).sum(), (scores, shifts)
-
-        marginals, (scores, shifts) = jax.grad(partition, has_aux=True)(self.emissions)
-        reached = _at(scores, tags)
-        step = self.transitions.between[shifted(tags, 1), tags] + _at(self.emissions, tags) - shifts
-        return jnp.log(_at(marginals, tags)), shifted(reached, 1) + step - reached
+        arrivals, log_marginals = self._forward_backward()
+        scores, _ = self._shifted_scores(arrivals)
+        through_previous = shifted(_at(scores, tags), 1) + self.transitions.between[shifted(tags, 1), tags]
+        return _at(log_marginals, tags), through_previous - _at(arrivals, tags)
 
     def _allowed(self) -> Transitions:
         if not self.masked:
@@ -101,91 +67,94 @@ class Chain(NamedTuple):
             *(jnp.where(ok, scores, -jnp.inf) for ok, scores in zip(legal, self.transitions, strict=True))
         )
 
-    def _partition_terms(self, scores: Float[Array, "B T K"], shifts: Float[Array, "B T"]) -> Float[Array, "B T"]:
+    def _arrivals(self, semiring: Semiring) -> Float[Array, "B T K"]:
+        """Each prefix's score by its last tag, without that tag's emission, and less all earlier shifts."""
+        start, between, _ = self._allowed()
+        recurrence = Recurrence(start, between, semiring, self.masked)
+        return (recurrence.by_chunk if self.chunked else recurrence.by_token)(self.emissions, is_first(self.segments))
+
+    def _shifted_scores(self, arrivals: Float[Array, "B T K"]) -> tuple[Float[Array, "B T K"], Float[Array, "B T"]]:
+        scores = arrivals + self.emissions
+        shifts = shift_of(scores, self.masked)
+        return scores - shifts, shifts[..., 0]
+
+    def _partition_terms(self, arrivals: Float[Array, "B T K"]) -> Float[Array, "B T"]:
+        scores, shifts = self._shifted_scores(arrivals)
         ending = jax.nn.logsumexp(scores + self._allowed().end[None, None], axis=-1)
         return jnp.where(self.segments != 0, shifts, 0) + jnp.where(is_last(self.segments), ending, 0)
 
-    def _forward(self, semiring: _Semiring) -> tuple[Float[Array, "B T K"], Float[Array, "B T"]]:
-        """Each prefix's score by its last tag, less a shift at each token that keeps float32 exact enough."""
-        moves = (self._allowed().start, self.transitions.between)
-        stepper = partial(_legal_step if self.masked else _any_step, semiring=semiring)
-        scores, shifts = _prefixes(self.emissions.swapaxes(0, 1), moves, is_first(self.segments).T, stepper)
-        return scores.swapaxes(0, 1), shifts.T
+    def _forward_backward(self) -> tuple[Float[Array, "B T K"], Float[Array, "B T K"]]:
+        """The arrivals, and each tag's log probability.
+
+        Read from right to left, with B and E exchanged, a chain is a chain again. So one loop runs both directions.
+        """
+        mirror, (start, between, end) = mirrored_tags(self.emissions.shape[-1] // 4), self.transitions
+        mirrored = Transitions(end[mirror], between.T[np.ix_(mirror, mirror)], start[mirror])
+        leftwards = (self.emissions[:, ::-1, mirror], mirrored, self.segments[:, ::-1])
+        both = jax.tree.map(lambda *ways: jnp.stack(ways), self[:3], leftwards)
+        arrivals, departures = jax.vmap(lambda way: Chain(*way, *self[3:])._arrivals(ALL_PATHS))(both)
+        return arrivals, jax.nn.log_softmax(arrivals + self.emissions + departures[:, ::-1, mirror])
 
 
-def _arrivals(moves: tuple[Array, Array], stepper: Callable) -> tuple[Callable[[Array, Array], Array], Callable]:
-    """From the scores at one token to those at the next, before its emissions; and the score to shift by."""
-    start, between = moves
-    advance, largest = stepper(between)
-    return lambda previous, restart: jnp.where(restart[:, None], start[None], advance(previous)), largest
+@partial(jax.custom_vjp, nondiff_argnums=(3, 4))
+def _log_partition(
+    emissions: Array, transitions: Transitions, segments: Array, masked: bool, chunked: bool
+) -> Float[Array, "B T"]:
+    chain = Chain(emissions, transitions, segments, masked, chunked)
+    return chain._partition_terms(chain._arrivals(ALL_PATHS))
 
 
-def _scan(
-    emissions: Float[Array, "T B K"], moves: tuple[Array, Array], restarts: Bool[Array, "T B"], stepper: Callable
-) -> tuple[Float[Array, "T B K"], Float[Array, "T B"]]:
-    arrive, largest = _arrivals(moves, stepper)
-
-    def step(previous: Array, token: tuple[Array, Array]) -> tuple[Array, tuple[Array, Array]]:
-        emission, restart = token
-        scores = emission + arrive(previous, restart)
-        shift = jax.lax.stop_gradient(largest(scores))
-        scores -= shift[:, None]
-        return scores, (scores, shift)
-
-    return jax.lax.scan(step, jnp.zeros_like(emissions[0]), (emissions, restarts))[1]
+def _partition_forward(
+    emissions: Array, transitions: Transitions, segments: Array, masked: bool, chunked: bool
+) -> tuple[Array, tuple]:
+    chain = Chain(emissions, transitions, segments, masked, chunked)
+    arrivals, log_marginals = chain._forward_backward()
+    scores, _ = chain._shifted_scores(arrivals)
+    return chain._partition_terms(arrivals), (scores, log_marginals, transitions.between, segments)
 
 
-_prefixes = jax.custom_vjp(_scan, nondiff_argnums=(3,))
+def _partition_backward(masked: bool, _: bool, saved: tuple, gradient: Array) -> tuple[Array, Transitions, None]:
+    """The gradient is the marginals. A move's share of a tag's marginal follows from one step, for all tokens."""
+    scores, log_marginals, between, segments = saved
+    of_emissions = jnp.where(segments[..., None] != 0, gradient[..., None] * jnp.exp(log_marginals), 0)
+    first, last, tags = is_first(segments)[..., None], is_last(segments)[..., None], len(between)
+    previous = shifted(scores, 1).reshape(-1, tags)
+    _, pull_back = jax.vjp(lambda between: advancing(between, ALL_PATHS, masked)(previous), between)
+    (of_between,) = pull_back(jnp.where(first, 0, of_emissions).reshape(-1, tags))
+    of_start, of_end = (jnp.where(edge, of_emissions, 0).sum(axis=(0, 1)) for edge in (first, last))
+    return of_emissions, Transitions(of_start, of_between, of_end), None
 
 
-def _prefixes_forward(emissions: Array, moves: Any, restarts: Array, stepper: Callable) -> tuple[Any, Any]:
-    found, pull_back = jax.vjp(partial(_scan, moves=moves, restarts=restarts, stepper=stepper), emissions)
-    return found, (pull_back, found[0], moves, restarts)
+_log_partition.defvjp(_partition_forward, _partition_backward)
 
 
-def _prefixes_backward(stepper: Callable, saved: Any, gradient: Any) -> tuple[Array, Any, None]:
-    """Takes the transitions' gradient for all tokens at once after the scan, not in several small sums at each step."""
-    pull_back, scores, moves, restarts = saved
-    (of_emissions,) = pull_back(gradient)
-    tags = scores.shape[-1]
-    previous = jnp.concatenate([jnp.zeros_like(scores[:1]), scores[:-1]]).reshape(-1, tags)
-    _, to_moves = jax.vjp(lambda moves: _arrivals(moves, stepper)[0](previous, restarts.ravel()), moves)
-    return of_emissions, to_moves(of_emissions.reshape(-1, tags))[0], None
+def _trace_back(
+    scores: Float[Array, "B T K"], between: Float[Array, "K K"], end: Float[Array, " K"], last: Bool[Array, "B T"]
+) -> Int[Array, "B T"]:
+    def step(following: Array, token: tuple[Array, Array]) -> tuple[Array, Array]:
+        score, ends = token
+        tag = (score + jnp.where(ends[:, None], end[None], between.T[following])).argmax(axis=-1)
+        return tag, tag
+
+    return jax.lax.scan(step, jnp.zeros(len(scores), jnp.int32), (scores.swapaxes(0, 1), last.T), reverse=True)[1].T
 
 
-_prefixes.defvjp(_prefixes_forward, _prefixes_backward)
+def _trace_back_by_doubling(
+    scores: Float[Array, "B T K"], between: Float[Array, "K K"], end: Float[Array, " K"], last: Bool[Array, "B T"]
+) -> Int[Array, "B T"]:
+    """`best[:, t, j]` is token t's tag if the token some way on has tag j. That distance doubles at each step.
 
-_Step = tuple[Callable[[Array], Array], Callable[[Array], Array]]
+    A window's last tag depends on nothing after it. So once the distance passes it, every j gives the same answer.
+    """
+    length = scores.shape[1]
+    onwards = jnp.where(last[..., None, None], end[None, None, None], between.T[None, None])
+    best = (scores[:, :, None] + onwards).argmax(axis=-1)
 
+    def double(level: Array, best: Array) -> Array:
+        later = best[:, jnp.minimum(jnp.arange(length) + (1 << level), length - 1)]
+        return jnp.take_along_axis(best, later, axis=-1, mode="promise_in_bounds")
 
-def _any_step(between: Float[Array, "K K"], semiring: _Semiring) -> _Step:
-    return semiring.moving_by(between), lambda scores: scores.max(axis=-1)
-
-
-def _legal_step(between: Float[Array, "K K"], semiring: _Semiring) -> _Step:
-    n = len(between) // 4
-    opens, _, closes = legal_moves(n)
-    reopen = semiring.moving_by(between[np.ix_(closes, opens)])
-    begin, inside, inside_or_end = (
-        np.arange(1, n + 1),
-        np.arange(n + 1, 2 * n + 1),
-        np.arange(n + 1, 3 * n + 1),
-    )
-    from_begin = between[np.tile(begin, 2), inside_or_end][None]
-    from_inside = between[np.tile(inside, 2), inside_or_end][None]
-
-    def closing(scores: Array) -> Array:
-        return jnp.concatenate([scores[:, :1], scores[:, 2 * n + 1 :]], axis=-1)
-
-    def advance(scores: Array) -> Array:
-        opened = reopen(closing(scores))
-        continued = semiring.add(
-            jnp.tile(scores[:, 1 : n + 1], 2) + from_begin,
-            jnp.tile(scores[:, n + 1 : 2 * n + 1], 2) + from_inside,
-        )
-        return jnp.concatenate([opened[:, : n + 1], continued, opened[:, n + 1 :]], axis=-1)
-
-    return advance, lambda scores: closing(scores).max(axis=-1)
+    return jax.lax.fori_loop(0, (length - 1).bit_length(), double, best)[..., 0]
 
 
 def _at(scores: Float[Array, "B T K"], tags: Int[Array, "B T"]) -> Float[Array, "B T"]:

@@ -13,6 +13,7 @@ from medner_jax.config import ModelConfig
 from medner_jax.documents import Span, longest_first
 from medner_jax.encoding.tags import BEGIN, END, INSIDE, SINGLE, tag_count, tags_of
 from medner_jax.nn.crf import Chain, Transitions
+from medner_jax.nn.formulation import PLAIN, Formulation
 from medner_jax.nn.segments import is_first, latest, shifted
 
 
@@ -101,6 +102,7 @@ class SoftmaxDecoder(TagDecoder):
 
 class CrfDecoder(TagDecoder):
     masked: bool = True
+    form: Formulation = PLAIN
 
     def setup(self) -> None:
         tags = tag_count(self.types)
@@ -122,7 +124,8 @@ class CrfDecoder(TagDecoder):
         return self._spans(tags, segments, *chain.path_factors(tags))
 
     def _chain(self, emissions: Float[Array, "B T K"], segments: Int[Array, "B T"]) -> Chain:
-        return Chain(emissions, Transitions(*map(jnp.asarray, self.transitions)), segments, self.masked)
+        chunked = self.form.chunks_crf(rows=len(emissions), tags=emissions.shape[-1])
+        return Chain(emissions, Transitions(*map(jnp.asarray, self.transitions)), segments, self.masked, chunked)
 
 
 class NestedDecoder(CrfDecoder):
@@ -185,9 +188,9 @@ class NestedDecoder(CrfDecoder):
         return by_level.reshape(rows * self.depth, length, -1), jnp.repeat(segments, self.depth, axis=0)
 
 
-def make_decoder(config: ModelConfig, types: int) -> TagDecoder:
+def make_decoder(config: ModelConfig, types: int, form: Formulation = PLAIN) -> TagDecoder:
     if config.nests:
-        return NestedDecoder(types, depth=config.depth)
+        return NestedDecoder(types, form=form, depth=config.depth)
     if config.decoder == "softmax":
         return SoftmaxDecoder(types, config.fragments == "keep")
-    return CrfDecoder(types, config.fragments == "keep", masked=config.decoder == "masked_crf")
+    return CrfDecoder(types, config.fragments == "keep", masked=config.decoder == "masked_crf", form=form)

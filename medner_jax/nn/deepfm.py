@@ -3,7 +3,8 @@
 The paper's factorisation machine gives one number, which would cancel in the CRF, so each tag has its own.
 """
 
-from typing import Any
+import dataclasses
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -11,34 +12,38 @@ from flax import linen as nn
 from jaxtyping import Array, Float
 
 from medner_jax.nn.dropout import dropout
+from medner_jax.nn.formulation import PLAIN, Formulation
 from medner_jax.nn.products import Dense, matmul
 
 
-def pairwise(x: Float[Array, "*lead N"], factors: Float[Array, "N K F"]) -> Float[Array, "*lead K"]:
+def pairwise(
+    x: Float[Array, "*lead N"], factors: Float[Array, "N K F"], form: Formulation = PLAIN
+) -> Float[Array, "*lead K"]:
     """The sum over i < j of <factors[i], factors[j]> x[i] x[j], in time linear in N.
 
     Always in float32, since it is the difference of two sums of like size.
     """
-    features, tags, _ = factors.shape
-    summed = matmul(x, factors.reshape(features, -1), jnp.float32).reshape(*x.shape[:-1], tags, -1)
-    return 0.5 * ((summed**2).sum(-1) - matmul(x**2, (factors**2).sum(-1), jnp.float32))
+    (features, tags, _), form = factors.shape, dataclasses.replace(form, dtype=jnp.float32)
+    summed = matmul(x, factors.reshape(features, -1), form).reshape(*x.shape[:-1], tags, -1)
+    return 0.5 * ((summed**2).sum(-1) - matmul(x**2, (factors**2).sum(-1), form))
 
 
 class DeepFM(nn.Module):
     tags: int
     factors: int
     deep_widths: tuple[int, ...]
-    dtype: Any
+    form: Formulation
     dropout: float = 0.0
 
     @nn.compact
     def __call__(self, x: Float[Array, "B T N"]) -> Float[Array, "B T K"]:
-        linear = Dense(self.tags, self.dtype, kernel_init=nn.initializers.normal(0.02), name="linear")(x)
+        scorer = partial(Dense, self.tags, self.form, keeps_float32=True)
+        linear = scorer(kernel_init=nn.initializers.normal(0.02), name="linear")(x)
         factors = self.param("factors", nn.initializers.normal(0.1), (x.shape[-1], self.tags, self.factors))
         # Without this the pairwise term grows with the width, and swamps the others.
         unit = x * jax.lax.rsqrt((x**2).sum(-1, keepdims=True) + 1e-6)
         deep = x
         for index, width in enumerate(self.deep_widths):
-            deep = dropout(self, jax.nn.relu(Dense(width, self.dtype, name=f"deep_{index}")(deep)), self.dropout)
-        deep = jax.nn.relu(Dense(self.tags, self.dtype, name="deep_output")(deep))  # As the paper has it.
-        return linear + pairwise(unit, factors) + deep
+            deep = dropout(self, jax.nn.relu(Dense(width, self.form, name=f"deep_{index}")(deep)), self.dropout)
+        deep = jax.nn.relu(scorer(name="deep_output")(deep))  # As the paper has it.
+        return linear + pairwise(unit, factors, self.form) + deep

@@ -1,13 +1,12 @@
 """Gated context awareness (Yan et al., 2025), as the paper's prose describes it. docs/papers.md has our readings."""
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 from flax import linen as nn
 from jaxtyping import Array, Float, Int
 
 from medner_jax.nn.attention import SelfAttention
+from medner_jax.nn.formulation import Formulation
 from medner_jax.nn.lstm import BiLSTM
 from medner_jax.nn.products import Dense, batched_matmul
 from medner_jax.nn.segments import is_first
@@ -18,17 +17,17 @@ ATTENTION_HEADS = 8
 class Rnn(nn.Module):
     """A plain tanh recurrence from left to right, which starts afresh at each window."""
 
-    dtype: Any
+    form: Formulation
 
     @nn.compact
     def __call__(self, x: Float[Array, "B T D"], segments: Int[Array, "B T"]) -> Float[Array, "B T D"]:
         width = x.shape[-1]
-        projected = Dense(width, self.dtype, name="input")(x)
+        projected = Dense(width, self.form, name="input")(x)
         recurrent = self.param("recurrent", nn.initializers.orthogonal(), (width, width))
 
         def step(state: Array, token: tuple[Array, Array]) -> tuple[Array, Array]:
             own, restart = token
-            state = jnp.tanh(own + batched_matmul(jnp.where(restart[:, None], 0, state), recurrent, self.dtype))
+            state = jnp.tanh(own + batched_matmul(jnp.where(restart[:, None], 0, state), recurrent, self.form))
             return state, state
 
         tokens = (projected.swapaxes(0, 1), is_first(segments).T)
@@ -40,18 +39,18 @@ class GatedContext(nn.Module):
 
     units: int
     attention: bool
-    dtype: Any
+    form: Formulation
 
     @nn.compact
     def __call__(self, x: Float[Array, "B T D"], segments: Int[Array, "B T"]) -> Float[Array, "B T 2*units"]:
-        states = BiLSTM(self.units, self.dtype, name="bilstm")(x, segments)
-        characters = Rnn(self.dtype, name="characters")(states, segments)
-        mixed = self._gated(characters, Rnn(self.dtype, name="phrases")(characters, segments), "phrase_gate")
+        states = BiLSTM(self.units, self.form, name="bilstm")(x, segments)
+        characters = Rnn(self.form, name="characters")(states, segments)
+        mixed = self._gated(characters, Rnn(self.form, name="phrases")(characters, segments), "phrase_gate")
         if not self.attention:
             return mixed
-        sentence = SelfAttention(ATTENTION_HEADS, self.dtype, name="attention")(mixed, segments)
+        sentence = SelfAttention(ATTENTION_HEADS, self.form, name="attention")(mixed, segments)
         return self._gated(mixed, sentence, "sentence_gate")
 
     def _gated(self, near: Float[Array, "B T D"], far: Float[Array, "B T D"], name: str) -> Float[Array, "B T D"]:
-        gate = jax.nn.sigmoid(Dense(near.shape[-1], self.dtype, name=name)(jnp.concatenate([near, far], axis=-1)))
+        gate = jax.nn.sigmoid(Dense(near.shape[-1], self.form, name=name)(jnp.concatenate([near, far], axis=-1)))
         return gate * near + (1 - gate) * far

@@ -1,17 +1,21 @@
-"""A bidirectional LSTM as one `lax.scan`, which starts afresh at each window."""
+"""A bidirectional LSTM as one `lax.scan`, which starts afresh at each window.
 
-from collections.abc import Callable
+Every operation in a turn of the scan has a fixed cost, so a turn holds only what depends on the turn before: one
+product and a few elementwise operations. Everything else is done for all tokens at once, in both passes.
+"""
+
 from functools import partial
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 from flax import linen as nn
 from jaxtyping import Array, Bool, Float, Int
 
-from medner_jax.nn.products import Dense, matmul, multiplier, transposed
+from medner_jax.nn.formulation import Formulation
+from medner_jax.nn.products import Dense, apply_together, batched_matmul, matmul, transposed
 from medner_jax.nn.segments import is_first, is_last
 
+_ROW_MULTIPLE = 8
 _UNROLL = 4  # Each turn of a loop has a cost of its own: on a CPU, this nearly halves the forward pass.
 
 
@@ -19,17 +23,21 @@ class BiLSTM(nn.Module):
     """One layer, one bias a gate. Gates are in PyTorch's order: input, forget, cell, output."""
 
     units: int
-    dtype: Any
+    form: Formulation
 
     @nn.compact
     def __call__(self, x: Float[Array, "B T D"], segments: Int[Array, "B T"]) -> Float[Array, "B T 2*units"]:
-        # All inputs are projected in one product, which leaves the scan only the recurrent one.
-        forward = Dense(4 * self.units, self.dtype, name="forward")(x)
-        backward = Dense(4 * self.units, self.dtype, name="backward")(x)
+        layers = [Dense(4 * self.units, self.form, name=name) for name in ("forward", "backward")]
+        forward, backward = apply_together(layers, x)
         recurrent = self.param("recurrent", _orthogonal_gates, self.units)
-        projected = jnp.stack([forward, backward[:, ::-1]]).transpose(2, 0, 1, 3)
+        projected = self.form.stored(jnp.stack([forward, backward[:, ::-1]]).transpose(2, 0, 1, 3))
         restarts = jnp.stack([is_first(segments), is_last(segments)[:, ::-1]]).transpose(2, 0, 1)
-        states = _recur(projected, recurrent, restarts[..., None], self.dtype)
+        # XLA would otherwise pad the rows for the GPU's tensor cores at every turn.
+        spare = ((0, 0), (0, 0), (0, -len(x) % _ROW_MULTIPLE if not self.form.on_cpu else 0), (0, 0))
+        states = _recur(
+            jnp.pad(projected, spare), jnp.asarray(recurrent), jnp.pad(restarts[..., None], spare), self.form
+        )
+        states = states[:, :, : len(x)]
         return jnp.concatenate([states[:, 0], states[::-1, 1]], axis=-1).swapaxes(0, 1)
 
 
@@ -38,41 +46,60 @@ def _orthogonal_gates(key: Array, units: int) -> Float[Array, "2 U 4*U"]:
     return blocks.transpose(0, 2, 1, 3).reshape(2, units, 4 * units)
 
 
+def _update(gates: Float[Array, "*lead 4*U"], cell: Float[Array, "*lead U"]) -> tuple[Array, Array]:
+    """The next hidden state and cell."""
+    admit, forget, candidate, emit = jnp.split(gates, 4, axis=-1)
+    cell = jax.nn.sigmoid(forget) * cell + jax.nn.sigmoid(admit) * jnp.tanh(candidate)
+    return jax.nn.sigmoid(emit) * jnp.tanh(cell), cell
+
+
 def _scan(
     projected: Float[Array, "T 2 B 4*U"],
     recurrent: Float[Array, "2 U 4*U"],
     restarts: Bool[Array, "T 2 B 1"],
-    dtype: Any,
-) -> Float[Array, "T 2 B U"]:
-    times_recurrent = multiplier(recurrent, dtype)
+    form: Formulation,
+) -> tuple[Float[Array, "T 2 B U"], Float[Array, "T 2 B 4*U"], Float[Array, "T 2 B U"]]:
+    """Each token's hidden state, and the gates and earlier cell that made it. XLA drops what is not used."""
+    weights = form.stored(recurrent)
 
-    def step(state: tuple[Array, Array], token: tuple[Array, Array]) -> tuple[tuple[Array, Array], Array]:
-        gates, restart = token
-        hidden, cell = (jnp.where(restart, 0, part) for part in state)
-        admit, forget, candidate, emit = jnp.split(gates + times_recurrent(hidden), 4, -1)
-        cell = jax.nn.sigmoid(forget) * cell + jax.nn.sigmoid(admit) * jnp.tanh(candidate)
-        hidden = jax.nn.sigmoid(emit) * jnp.tanh(cell)
-        return (hidden, cell), hidden
+    def step(state: tuple[Array, Array], token: tuple[Array, Array]) -> tuple[tuple[Array, Array], tuple[Array, ...]]:
+        (hidden, cell), (own, restart) = state, token
+        gates = own + jnp.where(restart, 0, batched_matmul(hidden, weights, form))
+        earlier = jnp.where(restart, 0, cell)
+        hidden, cell = _update(gates, earlier)
+        return (form.stored(hidden), cell), (form.stored(hidden), gates, earlier)
 
     zeros = jnp.zeros((*projected.shape[1:3], recurrent.shape[1]))
-    return jax.lax.scan(step, (zeros, zeros), (projected, restarts), unroll=_UNROLL)[1]
+    states, gates, cells = jax.lax.scan(step, (form.stored(zeros), zeros), (projected, restarts), unroll=_UNROLL)[1]
+    return states.astype(jnp.float32), gates, cells
 
 
-_recur = jax.custom_vjp(_scan, nondiff_argnums=(3,))
+@partial(jax.custom_vjp, nondiff_argnums=(3,))
+def _recur(projected: Array, recurrent: Array, restarts: Array, form: Formulation) -> Float[Array, "T 2 B U"]:
+    return _scan(projected, recurrent, restarts, form)[0]
 
 
-def _recur_forward(projected: Array, recurrent: Array, restarts: Array, dtype: Any) -> tuple[Array, Any]:
-    states, pull_back = jax.vjp(partial(_scan, recurrent=recurrent, restarts=restarts, dtype=dtype), projected)
-    return states, (pull_back, states, restarts)
+def _recur_forward(projected: Array, recurrent: Array, restarts: Array, form: Formulation) -> tuple[Array, tuple]:
+    states, gates, cells = _scan(projected, recurrent, restarts, form)
+    return states, (states, gates, cells, recurrent, restarts)
 
 
-def _recur_backward(dtype: Any, saved: tuple[Callable, Array, Array], gradient: Array) -> tuple[Array, Array, None]:
-    """Takes the recurrent weights' gradient in one product after the scan, not in a small one at each step."""
-    pull_back, states, restarts = saved
-    (gates,) = pull_back(gradient)
+def _recur_backward(form: Formulation, saved: tuple, gradient: Array) -> tuple[Array, Array, None]:
+    states, gates, cells, recurrent, restarts = saved
+    flipped = form.stored(transposed(recurrent, form))
+
+    def step(later: tuple[Array, Array], token: tuple[Array, ...]) -> tuple[tuple[Array, Array], Array]:
+        (of_gates, of_cell), (own, gate, cell, restart, is_cut) = later, token
+        of_hidden = own + jnp.where(is_cut, 0, batched_matmul(of_gates, flipped, form))
+        of_gates, of_cell = jax.vjp(_update, gate, cell)[1]((of_hidden, of_cell))
+        return (form.stored(of_gates), jnp.where(restart, 0, of_cell)), form.stored(of_gates)
+
+    zeros = (form.stored(jnp.zeros_like(gates[0])), jnp.zeros_like(cells[0]))
+    tokens = (gradient, gates, cells, restarts, jnp.roll(restarts, -1, axis=0))
+    of_gates = jax.lax.scan(step, zeros, tokens, reverse=True, unroll=_UNROLL)[1]
     previous = jnp.where(restarts, 0, jnp.concatenate([jnp.zeros_like(states[:1]), states[:-1]]))
-    inputs, outputs = (each.swapaxes(0, 1).reshape(2, -1, each.shape[-1]) for each in (previous, gates))
-    return gates, jnp.stack([matmul(transposed(inputs[way]), outputs[way], dtype) for way in (0, 1)]), None
+    inputs, outputs = (each.swapaxes(0, 1).reshape(2, -1, each.shape[-1]) for each in (previous, of_gates))
+    return of_gates, jnp.stack([matmul(transposed(inputs[way], form), outputs[way], form) for way in (0, 1)]), None
 
 
 _recur.defvjp(_recur_forward, _recur_backward)

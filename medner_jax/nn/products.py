@@ -1,8 +1,6 @@
 """Matrix products, which are nearly all of the model's work, in the form that each platform runs fastest."""
 
-from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -10,80 +8,98 @@ from flax import linen as nn
 from jax.experimental.layout import Layout, with_layout_constraint
 from jaxtyping import Array, Float
 
+from medner_jax.nn.formulation import Formulation
+
 EXACT = jax.lax.Precision.HIGHEST  # Otherwise accelerators round float32 operands.
 
 
-def matmul(a: Float[Array, "*lead I"], b: Float[Array, "I O"], dtype: Any) -> Float[Array, "*lead O"]:
-    """`a @ b` with operands in `dtype` and a float32 result: on a CPU, a bfloat16 result is slower than float32."""
-    return _product(a.reshape(-1, a.shape[-1]), b, dtype).reshape(*a.shape[:-1], -1)
+def matmul(
+    a: Float[Array, "*lead I"], b: Float[Array, "I O"], form: Formulation, *, keeps_float32: bool = False
+) -> Float[Array, "*lead O"]:
+    """`a @ b` in float32, from operands in the formulation's type.
+
+    An accelerator rounds the result to that type too, unless it `keeps_float32`. The conversion back is free, since
+    it joins the next kernel. On a CPU, a bfloat16 result would be slower than a float32 one.
+    """
+    flat = a.reshape(-1, a.shape[-1])
+    if form.for_accelerator and not keeps_float32:
+        product = jnp.dot(flat.astype(form.dtype), b.astype(form.dtype), precision=_precision(form))
+    else:
+        product = _product(flat.astype(jnp.float32), b, form)
+    return product.astype(jnp.float32).reshape(*a.shape[:-1], -1)
 
 
 def batched_matmul(
-    a: Float[Array, "*batch N I"], b: Float[Array, "*batch I O"], dtype: Any
+    a: Float[Array, "*batch N I"], b: Float[Array, "*batch I O"], form: Formulation
 ) -> Float[Array, "*batch N O"]:
     """The same for stacks of small matrices. On a CPU, XLA fails on some of these in bfloat16, and gains nothing."""
-    on_cpu = partial(_einsum, "...ni,...io->...no", dtype=jnp.float32)
-    return jax.lax.platform_dependent(a, b, cpu=on_cpu, default=partial(_product, dtype=dtype))
+    if form.on_cpu:
+        return jnp.matmul(form.stored(a).astype(jnp.float32), form.stored(b).astype(jnp.float32))
+    return _product(a.astype(jnp.float32), b.astype(jnp.float32), form)
 
 
-def _einsum(subscripts: str, a: Array, b: Array, dtype: Any) -> Array:
-    precision = EXACT if dtype == jnp.float32 else None
-    return jnp.einsum(
-        subscripts, a.astype(dtype), b.astype(dtype), precision=precision, preferred_element_type=jnp.float32
-    )
+def _precision(form: Formulation) -> jax.lax.Precision | None:
+    return EXACT if form.dtype == jnp.float32 else None
+
+
+def _einsum(subscripts: str, a: Array, b: Array, form: Formulation) -> Array:
+    a, b = a.astype(form.dtype), b.astype(form.dtype)
+    return jnp.einsum(subscripts, a, b, precision=_precision(form), preferred_element_type=jnp.float32)
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(2,))
-def _product(a: Float[Array, "*batch N I"], b: Float[Array, "*batch I O"], dtype: Any) -> Float[Array, "*batch N O"]:
-    return _einsum("...ni,...io->...no", a, b, dtype)
+def _product(
+    a: Float[Array, "*batch N I"], b: Float[Array, "*batch I O"], form: Formulation
+) -> Float[Array, "*batch N O"]:
+    return _einsum("...ni,...io->...no", a, b, form)
 
 
-def _forward(a: Array, b: Array, dtype: Any) -> tuple[Array, tuple[Array, Array]]:
-    a, b = a.astype(dtype), b.astype(dtype)
-    return _product(a, b, dtype), (a, b)
+def _forward(a: Array, b: Array, form: Formulation) -> tuple[Array, tuple[Array, Array]]:
+    a, b = a.astype(form.dtype), b.astype(form.dtype)
+    return _product(a, b, form), (a, b)
 
 
-def _backward(dtype: Any, operands: tuple[Array, Array], gradient: Array) -> tuple[Array, Array]:
+def _backward(form: Formulation, operands: tuple[Array, Array], gradient: Array) -> tuple[Array, Array]:
     a, b = operands
-    return _einsum("...no,...io->...ni", gradient, b, dtype), _product(transposed(a), gradient, dtype)
+    return _einsum("...no,...io->...ni", gradient, b, form), _product(transposed(a, form), gradient, form)
 
 
 _product.defvjp(_forward, _backward)
 
 
-def multiplier(weights: Float[Array, "*batch I O"], dtype: Any) -> Callable[[Array], Array]:
-    """`batched_matmul` by constant weights, for a scan: the backward pass transposes them once, not at each step."""
-    return partial(_times, weights=weights, flipped=transposed(jnp.asarray(weights)), dtype=dtype)
-
-
-@partial(jax.custom_vjp, nondiff_argnums=(3,))
-def _times(a: Float[Array, "*batch N I"], weights: Array, flipped: Array, dtype: Any) -> Float[Array, "*batch N O"]:
-    return batched_matmul(a, weights, dtype)
-
-
-_times.defvjp(
-    lambda a, weights, flipped, dtype: (batched_matmul(a, weights, dtype), flipped),
-    lambda dtype, flipped, gradient: (batched_matmul(gradient, flipped, dtype), None, None),
-)
-
-
-def transposed(a: Float[Array, "*batch M N"]) -> Float[Array, "*batch N M"]:
-    """For a left operand. XLA folds a plain transpose into the product, which on a CPU then runs at half speed."""
-    row_major = Layout(tuple(range(a.ndim)))
-    return jax.lax.platform_dependent(a.mT, cpu=lambda t: with_layout_constraint(t, row_major), default=lambda t: t)
+def transposed(a: Float[Array, "*batch M N"], form: Formulation) -> Float[Array, "*batch N M"]:
+    """XLA folds a plain transpose into the product, which on a CPU then runs at half speed."""
+    return with_layout_constraint(a.mT, Layout(tuple(range(a.ndim)))) if form.on_cpu else a.mT
 
 
 class Dense(nn.Module):
-    """`nn.Dense` over `matmul`. Parameters named `kernel` are used only as operands in `dtype`."""
+    """`nn.Dense` over `matmul`. Parameters named `kernel` are used only as operands, so prediction rounds them once."""
 
     features: int
-    dtype: Any
+    form: Formulation
     use_bias: bool = True
     kernel_init: nn.initializers.Initializer = nn.initializers.lecun_normal()
+    keeps_float32: bool = False
+    """For tag scores, where bfloat16 would make ties."""
+
+    def __call__(self, x: Float[Array, "*lead I"]) -> Float[Array, "*lead O"]:
+        return _affine(x, *self.weights(x.shape[-1]), self)
 
     @nn.compact
-    def __call__(self, x: Float[Array, "*lead I"]) -> Float[Array, "*lead O"]:
-        y = matmul(x, self.param("kernel", self.kernel_init, (x.shape[-1], self.features)), self.dtype)
-        if self.use_bias:
-            y += jnp.broadcast_to(self.param("bias", nn.initializers.zeros, (self.features,)), y.shape)
-        return y
+    def weights(self, inputs: int) -> tuple[Float[Array, "I O"], Float[Array, " O"] | None]:
+        kernel = self.param("kernel", self.kernel_init, (inputs, self.features))
+        return kernel, self.param("bias", nn.initializers.zeros, (self.features,)) if self.use_bias else None
+
+
+def apply_together(layers: list[Dense], x: Float[Array, "*lead I"]) -> list[Float[Array, "*lead O"]]:
+    """Applies like layers to one input. An accelerator takes one wide product; a CPU would lose by the copying."""
+    if not layers[0].form.for_accelerator:
+        return [layer(x) for layer in layers]
+    weights = [layer.weights(x.shape[-1]) for layer in layers]
+    kernel, bias = jax.tree.map(lambda *parts: jnp.concatenate(parts, axis=-1), *weights)
+    return jnp.split(_affine(x, kernel, bias, layers[0]), len(layers), axis=-1)
+
+
+def _affine(x: Array, kernel: Array, bias: Array | None, layer: Dense) -> Array:
+    y = matmul(x, kernel, layer.form, keeps_float32=layer.keeps_float32)
+    return y if bias is None else y + jnp.broadcast_to(bias, y.shape)

@@ -1,7 +1,5 @@
 """A small encoder: character vectors under residual gated convolutions, at a seventieth of BERT-base's cost."""
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 from flax import linen as nn
@@ -11,6 +9,7 @@ from medner_jax.encoding.packing import Rows
 from medner_jax.nn.bert import Architecture
 from medner_jax.nn.context import Convolution
 from medner_jax.nn.dropout import dropout
+from medner_jax.nn.formulation import PLAIN, Formulation
 
 _KERNEL_WIDTH = 3
 
@@ -29,7 +28,7 @@ class SmallEncoder(nn.Module):
     vocab_size: int
     width: int
     dilations: tuple[int, ...]
-    dtype: Any = jnp.float32
+    form: Formulation = PLAIN
     dropout: float = 0.0
 
     @nn.compact
@@ -38,7 +37,7 @@ class SmallEncoder(nn.Module):
         x = nn.Embed(self.vocab_size, self.width, name="characters")(jnp.asarray(rows.ids))
         x = dropout(self, x if added is None else x + added, self.dropout)
         for index, dilation in enumerate(self.dilations):
-            convolution = Convolution(2 * self.width, _KERNEL_WIDTH, self.dtype, dilation, name=f"conv_{index}")
+            convolution = Convolution(2 * self.width, _KERNEL_WIDTH, self.form, dilation, name=f"conv_{index}")
             value, gate = jnp.split(convolution(nn.LayerNorm(name=f"norm_{index}")(x), segments), 2, axis=-1)
             x += dropout(self, value * jax.nn.sigmoid(gate), self.dropout)
         return nn.LayerNorm(name="norm")(x) if self.dilations else x  # With no layers, these are static vectors.

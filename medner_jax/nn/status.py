@@ -1,7 +1,5 @@
 """A learned status: present, absent or uncertain, as a vote by each token of a mention."""
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 from flax import linen as nn
@@ -9,6 +7,7 @@ from jaxtyping import Array, Float, Int
 
 from medner_jax.documents import STATUSES
 from medner_jax.nn.dropout import dropout
+from medner_jax.nn.formulation import Formulation
 from medner_jax.nn.lstm import BiLSTM
 from medner_jax.nn.products import Dense
 
@@ -18,13 +17,13 @@ _MOST_UNITS = 128
 class StatusHead(nn.Module):
     """Its BiLSTM reads the whole window, so that a reply some turns on counts even under the small encoder."""
 
-    dtype: Any
+    form: Formulation
     dropout: float = 0.0
 
     @nn.compact
     def __call__(self, encoded: Float[Array, "B T D"], segments: Int[Array, "B T"]) -> Float[Array, "B T 3"]:
         """Log probabilities, in the order of STATUSES."""
         x = dropout(self, encoded, self.dropout)
-        states = BiLSTM(min(x.shape[-1] // 2, _MOST_UNITS), self.dtype, name="bilstm")(x, segments)
+        states = BiLSTM(min(x.shape[-1] // 2, _MOST_UNITS), self.form, name="bilstm")(x, segments)
         both = jnp.concatenate([x, dropout(self, states, self.dropout)], axis=-1)
-        return jax.nn.log_softmax(Dense(len(STATUSES), self.dtype, name="dense")(both))
+        return jax.nn.log_softmax(Dense(len(STATUSES), self.form, keeps_float32=True, name="dense")(both))

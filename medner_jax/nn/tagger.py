@@ -18,6 +18,7 @@ from medner_jax.nn.context import Convolution, GlobalGate
 from medner_jax.nn.decoders import ScoredSpans, make_decoder
 from medner_jax.nn.deepfm import DeepFM
 from medner_jax.nn.dropout import dropout
+from medner_jax.nn.formulation import PLAIN, Formulation
 from medner_jax.nn.gca import GatedContext
 from medner_jax.nn.lstm import BiLSTM
 from medner_jax.nn.products import Dense
@@ -49,7 +50,7 @@ class Head(nn.Module):
     config: ModelConfig
     attention_heads: int
     outputs: int
-    dtype: Any
+    form: Formulation
 
     @nn.compact
     def __call__(self, encoded: Float[Array, "B T D"], segments: Int[Array, "B T"]) -> Float[Array, "B T K"]:
@@ -57,32 +58,30 @@ class Head(nn.Module):
         x = dropout(self, encoded, config.dropout)
         if config.gca:
             units = config.lstm_units or 4 * max(x.shape[-1] // 12, 1)  # Its eight heads must divide twice this.
-            branches = [GatedContext(units, config.attention, self.dtype, name="gca")(x, segments)]
+            branches = [GatedContext(units, config.attention, self.form, name="gca")(x, segments)]
         else:
             branches = [self._local(x, segments)] if config.convolutions else []
             branches += [self._global(x, segments)] if config.bilstm else []
         if branches:
             x = dropout(self, jnp.concatenate(branches, axis=-1), config.dropout)
         if config.deepfm:
-            return DeepFM(self.outputs, config.factors, config.deep_widths, self.dtype, config.dropout, name="deepfm")(
-                x
-            )
-        return Dense(self.outputs, self.dtype, name="dense")(x)
+            return DeepFM(self.outputs, config.factors, config.deep_widths, self.form, config.dropout, name="deepfm")(x)
+        return Dense(self.outputs, self.form, keeps_float32=True, name="dense")(x)
 
     def _local(self, x: Float[Array, "B T D"], segments: Int[Array, "B T"]) -> Float[Array, "B T D"]:
         for index in range(self.config.convolutions):
-            convolution = Convolution(x.shape[-1], self.config.kernel_width, self.dtype, name=f"conv_{index}")
+            convolution = Convolution(x.shape[-1], self.config.kernel_width, self.form, name=f"conv_{index}")
             x = jax.nn.relu(convolution(x, segments))
         if not self.config.attention:
             return x
-        attended = SelfAttention(self.attention_heads, self.dtype, use_bias=False, name="attention")(x, segments)
+        attended = SelfAttention(self.attention_heads, self.form, use_bias=False, name="attention")(x, segments)
         return x + attended if self.config.attention_residual else attended
 
     def _global(self, x: Float[Array, "B T D"], segments: Int[Array, "B T"]) -> Float[Array, "B T _"]:
-        states = BiLSTM(self.config.lstm_units or x.shape[-1] // 2, self.dtype, name="bilstm")(x, segments)
+        states = BiLSTM(self.config.lstm_units or x.shape[-1] // 2, self.form, name="bilstm")(x, segments)
         if self.config.gate == "none":
             return states
-        return GlobalGate(self.config.gate, self.dtype, name="gate")(states, segments)
+        return GlobalGate(self.config.gate, self.form, name="gate")(states, segments)
 
 
 class Tagger(nn.Module):
@@ -91,26 +90,26 @@ class Tagger(nn.Module):
     config: Config
     architecture: Architecture
     types: int
-    dtype: Any = jnp.float32
+    form: Formulation = PLAIN
     learns_status: bool = False
 
     def setup(self) -> None:
         config, sizes, rate = self.config, self.architecture, self.config.encoder.dropout
         self.encoder = (
-            Bert(sizes, self.dtype, rate, config.encoder.attention_dropout, config.train.remat)
+            Bert(sizes, self.form, rate, config.encoder.attention_dropout, config.train.remat)
             if sizes.dilations is None
-            else SmallEncoder(sizes.vocab_size, sizes.hidden_size, sizes.dilations, self.dtype, rate)
+            else SmallEncoder(sizes.vocab_size, sizes.hidden_size, sizes.dilations, self.form, rate)
         )
-        self.decoder = make_decoder(config.model, self.types)
-        self.head = Head(config.model, self.architecture.num_attention_heads, self.decoder.scores_per_token, self.dtype)
-        self.status = StatusHead(self.dtype, config.model.dropout) if self.learns_status else None
+        self.decoder = make_decoder(config.model, self.types, self.form)
+        self.head = Head(config.model, self.architecture.num_attention_heads, self.decoder.scores_per_token, self.form)
+        self.status = StatusHead(self.form, config.model.dropout) if self.learns_status else None
         if config.model.terms:
-            self.terms_to_vectors = FromMatches(sizes.hidden_size, self.dtype)
-            self.terms_to_tags = FromMatches(self.decoder.scores_per_token, self.dtype)
+            self.terms_to_vectors = FromMatches(sizes.hidden_size, self.form)
+            self.terms_to_tags = FromMatches(self.decoder.scores_per_token, self.form)
         if config.model.twin:
             width = min(config.encoder.width, sizes.hidden_size)
             small = small_architecture(sizes.vocab_size, width, config.encoder.dilations)
-            self.twin = Tagger(config.override(_AS_TWIN), small, self.types, self.dtype)
+            self.twin = Tagger(config.override(_AS_TWIN), small, self.types, self.form)
 
     def __call__(self, rows: Rows) -> Tagging:
         emissions, statuses = self._scores(rows)

@@ -1,12 +1,12 @@
 """From the matches of known strings to something that is added to the character vectors or the tag scores."""
 
 from functools import partial
-from typing import Any
 
 from flax import linen as nn
 from jaxtyping import Array, Float
 
 from medner_jax.encoding.terms import WORD_WIDTH
+from medner_jax.nn.formulation import Formulation
 from medner_jax.nn.products import Dense
 
 
@@ -14,9 +14,11 @@ class FromMatches(nn.Module):
     """Silent at first. The mentions have a kernel of their own, since its rows go with the types."""
 
     features: int
-    dtype: Any
+    form: Formulation
 
     @nn.compact
     def __call__(self, matches: Float[Array, "B T width"]) -> Float[Array, "B T features"]:
-        layer = partial(Dense, self.features, self.dtype, use_bias=False, kernel_init=nn.initializers.zeros)
+        layer = partial(
+            Dense, self.features, self.form, use_bias=False, keeps_float32=True, kernel_init=nn.initializers.zeros
+        )
         return layer(name="mentions")(matches[..., :-WORD_WIDTH]) + layer(name="words")(matches[..., -WORD_WIDTH:])

@@ -102,8 +102,13 @@ def _status_weights(
 class Batches:
     """Each epoch shows every window once, `batch_size` at a time, however many devices share them."""
 
-    def __init__(self, examples: Sequence[Example], model: Model, *, devices: int, local: Sequence[int]) -> None:
-        """`devices` counts all hosts' devices, and `local` says which of them are this host's."""
+    def __init__(
+        self, examples: Sequence[Example], model: Model, *, devices: int, local: Sequence[int], one_shape: bool = False
+    ) -> None:
+        """`devices` counts all hosts' devices, and `local` says which of them are this host's.
+
+        `one_shape` suits an accelerator, where padding costs far less than compiling again.
+        """
         self._examples, self._model, self._devices, self._local = examples, model, devices, list(local)
         self._sizes = np.array([example.piece.size for example in examples])
         train = model.config.train
@@ -114,7 +119,8 @@ class Batches:
         self.epochs = max(train.epochs, -(-train.min_steps // self.steps_per_epoch))
         self.steps = self.epochs * self.steps_per_epoch
         self._epoch = functools.lru_cache(maxsize=1)(self._plan_epoch)
-        self.shapes = choose_shapes(Counter(self._needs(self._layout(step)) for step in range(self.steps)))
+        needs = Counter(self._needs(self._layout(step)) for step in range(self.steps))
+        self.shapes = [max(needs)] if one_shape else choose_shapes(needs)
 
     def windows(self, step: int) -> list[int]:
         epoch, within = divmod(step, self.steps_per_epoch)

@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 import jax
-import numpy as np
 
 from medner_jax.config import Config
 from medner_jax.documents import Document, Entity
@@ -20,7 +19,7 @@ from medner_jax.files import cache_folder, publishing, read_json
 from medner_jax.hub import MANIFEST, find_model
 from medner_jax.inference import Recognizer
 from medner_jax.progress import progress_bar
-from medner_jax.runtime import product_dtype
+from medner_jax.runtime import choose_formulation
 from medner_jax.training import hosts
 from medner_jax.weights.export import read_export
 
@@ -43,8 +42,12 @@ def taught(
     """The documents with the teacher's entities of these types. Each host labels a share."""
     assert config.teacher
     folder = find_model(config.teacher)
-    teacher = functools.cache(lambda: Recognizer(read_export(folder), precision=config.precision, devices=devices))
-    identity = [teacher_fingerprint(str(folder)), np.dtype(product_dtype(config.precision, devices[0])).name]
+    options: dict[str, Any] = {"precision": config.precision, "formulation": config.formulation, "devices": devices}
+    teacher = functools.cache(lambda: Recognizer(read_export(folder), **options))
+    identity = [
+        teacher_fingerprint(str(folder)),
+        choose_formulation(config.precision, config.formulation, devices[0]).precision,
+    ]
     blocks, count = list(_blocks(documents)), jax.process_count()
     own, shares = blocks[jax.process_index() :: count], []
     total = sum(len(text) for texts in own for text in texts)

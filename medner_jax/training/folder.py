@@ -23,6 +23,7 @@ _FREE_TO_CHANGE = (
     "name",
     "test",
     "device",
+    "formulation",
     "encoder.stand_in",
     "train.accumulation",
     "train.remat",

@@ -6,7 +6,7 @@ import math
 import signal
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -15,15 +15,17 @@ import numpy as np
 
 from medner_jax.config import Config
 from medner_jax.errors import MednerError
+from medner_jax.nn.formulation import Formulation
+from medner_jax.nn.stacking import arranged, as_stored
 from medner_jax.nn.tagger import Params
-from medner_jax.progress import say
+from medner_jax.progress import counted, say, saying_if_slow
 from medner_jax.runtime import replicated
 from medner_jax.training import hosts
 from medner_jax.training.checkpoints import Checkpoints
 from medner_jax.training.folder import RunFolder
 from medner_jax.training.monitor import Monitor
 from medner_jax.training.optimizer import make_optimizer
-from medner_jax.training.step import Batch, Loss, Measures, State, make_step
+from medner_jax.training.step import Batch, Loss, Measures, State, first_state, make_step
 from medner_jax.training.stopping import Stopped, stop_requests
 from medner_jax.weights.orbax_io import quiet_orbax
 
@@ -43,6 +45,8 @@ class Task:
     dev_metric: Callable[[Params], dict[str, float]]
     """Named scores, of which the first chooses the weights: higher is better."""
     title: str
+    form: Formulation
+    """The loss and the dev metric are given weights that are arranged for this."""
 
 
 @dataclass
@@ -62,12 +66,13 @@ class Loop:
         self._task, self._config, self._folder = task, config, folder
         self._local_devices = hosts.own_devices(devices)
         self._optimizer = make_optimizer(config, task.batches.steps)
-        self._step = make_step(task.loss, self._optimizer, devices)
+        self._step = make_step(task.loss, self._optimizer, devices, task.form)
         self._checkpoints = Checkpoints(folder.checkpoints)
         self._unread: collections.deque[tuple[int, int, Measures]] = collections.deque()
         # A step's loss is read this much later, so that an accelerator never waits for the host. A CPU would
         # gain nothing, and would hold each queued step's working memory.
         self._steps_ahead = 0 if devices[0].platform == "cpu" else 2
+        self._compiled_shapes: set[tuple[int, ...]] = set()
         self._stopping = False
         self._failure: Exception | None = None
         self.progress = Progress()
@@ -89,7 +94,7 @@ class Loop:
 
     def _begin(self, initial_params: Callable[[], Params], shapes: Params) -> None:
         def fresh(params: Params) -> State:
-            return State(np.int32(0), params, self._optimizer.init(params), np.uint32(self._config.seed))  # type: ignore[arg-type]
+            return first_state(params, self._optimizer, self._config.seed)
 
         stored_shapes = (jax.eval_shape(fresh, shapes), shapes)
         stored = None
@@ -107,7 +112,7 @@ class Loop:
             best = initial_params()
             state = fresh(best)
         self._best = jax.tree.map(np.array, best)  # A copy, which donation cannot reach.
-        self._state = replicated(state, self._local_devices)
+        self._state = replicated(arranged(state, self._task.form), self._local_devices)
 
     def _train(self, signals: list[int]) -> None:
         batches, train, progress = self._task.batches, self._config.train, self.progress
@@ -117,9 +122,10 @@ class Loop:
         saved_at = time.monotonic()
         while progress.step < batches.steps and not 0 < train.patience <= progress.scorings_since_best:
             batch, characters = batches(progress.step)
-            self._state, measures = self._step(
-                self._state, batch._replace(stopping=batch.stopping | bool(signals or self._failure))
-            )
+            with self._announcing_compilation(batch):
+                self._state, measures = self._step(
+                    self._state, batch._replace(stopping=batch.stopping | bool(signals or self._failure))
+                )
             self._monitor.compiled()
             progress.step += 1
             self._unread.append((progress.step, characters, measures))
@@ -144,6 +150,13 @@ class Loop:
         if progress.step < batches.steps:
             say(f"Stopping early: dev has not improved in {train.patience} scorings.")
 
+    def _announcing_compilation(self, batch: Batch) -> AbstractContextManager[None]:
+        *_, rows, length = shape = jax.tree.leaves(batch.parts)[0].shape
+        if shape in self._compiled_shapes:
+            return nullcontext()
+        self._compiled_shapes.add(shape)
+        return saying_if_slow(f"Compiling the training step for {counted(rows, 'row')} of {length} tokens.")
+
     def _read_measures(self, *, leaving: int = 0) -> None:
         while len(self._unread) > leaving:
             step, characters, on_device = self._unread.popleft()
@@ -162,7 +175,7 @@ class Loop:
         progress.scorings_since_best = 0 if improving else progress.scorings_since_best + 1
         if is_best := score >= progress.best_score:
             progress.best_score, progress.best_step = score, progress.step
-            jax.tree.map(np.copyto, self._best, self._state.params)
+            jax.tree.map(np.copyto, self._best, as_stored(self._state.params))
         with self._deferring_failure():
             self._monitor.scored(progress.step, scores, is_best=is_best)
 
@@ -187,7 +200,9 @@ class Loop:
         for step, _, measures in self._unread:
             _require_finite(step, float(measures.loss), float(measures.gradient_norm))
         self.progress.seconds = time.monotonic() - self._began
-        self._checkpoints.save(self.progress.step, (self._state, self._best), dataclasses.asdict(self.progress))
+        self._checkpoints.save(
+            self.progress.step, (as_stored(self._state), self._best), dataclasses.asdict(self.progress)
+        )
         if wait or self._config.backup:
             self._checkpoints.wait()
             self._folder.back_up(self.progress.step)

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
-import numpy as np
 
 from medner_jax.clinical.labelled import with_implied_statuses
 from medner_jax.config import Config
@@ -22,9 +21,10 @@ from medner_jax.formats.native import native_record
 from medner_jax.inference import Recognizer
 from medner_jax.inference.predictor import usual_rows
 from medner_jax.inference.scoring import run_over, scores_of
+from medner_jax.nn.formulation import Formulation
 from medner_jax.nn.tagger import Params
 from medner_jax.progress import counted, say
-from medner_jax.runtime import explaining_memory, product_dtype, training_devices, use_compilation_cache
+from medner_jax.runtime import choose_formulation, explaining_memory, training_devices, use_compilation_cache
 from medner_jax.training import hosts
 from medner_jax.training.batches import Batches, make_examples
 from medner_jax.training.distillation import taught, teacher_fingerprint
@@ -81,27 +81,31 @@ def run(config: Config, corpus: Corpus) -> dict[str, Any]:
     return {name: value for name, value in results.items() if config.test or name != "test"} | {"run": str(folder.path)}
 
 
-def tagging_loss(model: Model, dtype: Any) -> Loss:
-    tagger = model.tagger(dtype)
+def tagging_loss(model: Model, form: Formulation) -> Loss:
+    tagger = model.tagger(form)
     return lambda params, part, key: tagger.apply({"params": params}, *part, method="loss", rngs={"dropout": key})  # type: ignore[return-value]
 
 
 def _train(start: Start, corpus: Corpus, folder: RunFolder, devices: Sequence[Any]) -> dict[str, Any]:
     model, config = start.model, start.model.config
-    dtype = product_dtype(config.precision, devices[0])
-    _announce(start, corpus, folder, devices, np.dtype(dtype).name)
+    form = choose_formulation(config.precision, config.formulation, devices[0])
+    _announce(start, corpus, folder, devices, form)
     own = hosts.own_devices(devices)
     local = [devices.index(device) for device in own]
     examples = make_examples(corpus.train.documents, model)
     if corpus.unlabelled and config.teacher:
         labelled = taught(corpus.unlabelled.documents, config, model.labels, own)
         examples = examples * config.train.gold_repeats + make_examples(labelled, model, gave_terms=False)
-    batches = Batches(examples, model, devices=len(devices), local=local)
+    batches = Batches(examples, model, devices=len(devices), local=local, one_shape=form.for_accelerator)
     epochs, steps = counted(batches.epochs, "epoch"), counted(batches.steps_per_epoch, "step")
     say(f"plan       {epochs} of {steps}, {counted(config.train.batch_size, 'window')} a step")
     # Scoring shares the devices with the training state, so it shrinks with a step's rows too.
     rows = min(usual_rows(devices[0], model), 4 * batches.shapes[-1][0])
-    recognizer = Recognizer(model, precision=config.precision, batch_size=rows, devices=own, min_score=0)
+    recognizer = Recognizer(
+        model, precision=config.precision, formulation=config.formulation, batch_size=rows, devices=own, min_score=0
+    )
+    if form.for_accelerator:
+        recognizer.predictor.compile_one_shape_ahead(start.shapes)
     on_dev: dict[float, _Scored] = {}
 
     def dev_metric(params: Params) -> dict[str, float]:
@@ -117,7 +121,7 @@ def _train(start: Start, corpus: Corpus, folder: RunFolder, devices: Sequence[An
 
     # Matplotlib's own fonts have no Chinese.
     title = " · ".join(name for name in (config.name, corpus.name, model.about["encoder"]) if name.isascii())
-    loop = Loop(Task(tagging_loss(model, dtype), batches, dev_metric, title), config, folder, devices)
+    loop = Loop(Task(tagging_loss(model, form), batches, dev_metric, title, form), config, folder, devices)
     best, progress = loop.run(start.params, start.shapes), loop.progress
     del loop
     about = model.about | {
@@ -128,7 +132,7 @@ def _train(start: Start, corpus: Corpus, folder: RunFolder, devices: Sequence[An
         "best_step": progress.best_step,
         "resumed_from_step": progress.resumed_from_step,
         "devices": _describe(devices),
-        "precision": np.dtype(dtype).name,
+        "precision": form.precision,
     }
     recognizer.use(best)
     # A resumed run may have found its best weights before this process began.
@@ -162,7 +166,8 @@ def _stored_results(config: Config, corpus: Corpus, folder: RunFolder, devices: 
     if _scored(config, corpus).keys() <= results.keys():
         return results
     model = read_export(folder.model)
-    recognizer = Recognizer(model, precision=config.precision, devices=hosts.own_devices(devices))
+    own = hosts.own_devices(devices)
+    recognizer = Recognizer(model, precision=config.precision, formulation=config.formulation, devices=own)
     return _completed(model.about | results, config, corpus, recognizer, shared=False)
 
 
@@ -215,11 +220,12 @@ def _describe_findings(model: Model) -> str:
     )
 
 
-def _announce(start: Start, corpus: Corpus, folder: RunFolder, devices: Sequence[Any], precision: str) -> None:
+def _announce(start: Start, corpus: Corpus, folder: RunFolder, devices: Sequence[Any], form: Formulation) -> None:
     facts = {
         "run": str(folder.path),
-        "devices": _describe(devices),
-        "precision": precision,
+        "devices": _describe(devices)
+        + (", in the accelerator formulation" if form.on_cpu and form.for_accelerator else ""),
+        "precision": form.precision,
         "encoder": start.model.about["encoder"] if start.model.architecture.is_small else start.encoder,
     }
     facts |= {name: split.describe() for name, split in corpus.splits.items()}

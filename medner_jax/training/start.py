@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 
@@ -20,7 +19,8 @@ from medner_jax.errors import MednerError
 from medner_jax.hub import find_encoder, find_model
 from medner_jax.nn.bert import Architecture
 from medner_jax.nn.tagger import Params
-from medner_jax.progress import say
+from medner_jax.progress import say, saying_if_slow
+from medner_jax.runtime import host_device
 from medner_jax.training import hosts
 from medner_jax.weights.export import read_export
 from medner_jax.weights.model import Model
@@ -70,8 +70,8 @@ class Start:
             raise MednerError(
                 f"This encoder takes a --model.max-length of at most {architecture.max_position_embeddings}."
             )
-        tagger = self.model.tagger(jnp.float32)
-        self.shapes = jax.eval_shape(tagger.init, jax.random.key(0), tagger.blank_rows())["params"]
+        tagger = self.model.tagger()
+        self.shapes = jax.eval_shape(lambda: tagger.init(jax.random.key(0), tagger.blank_rows()))["params"]
 
     def params(self) -> Params:
         """Can be called once: the pretrained arrays are handed over, not kept."""
@@ -79,8 +79,9 @@ class Start:
         params = None
         if source:
             without = () if source.architecture.is_small else ("encoder",)
-            key = jax.random.key(self._config.seed)
-            fresh = jax.device_get(self.model.tagger(jnp.float32).initial_params(key, without=without))
+            with jax.default_device(host_device()), saying_if_slow("Drawing the new layers' first weights."):
+                key = jax.random.key(self._config.seed)
+                fresh = jax.device_get(self.model.tagger().initial_params(key, without=without))
             params = fresh | {"encoder": fresh.get("encoder", {}) | source.params["encoder"]}
             if twin := params.get("twin"):
                 twin["encoder"] |= character_vectors(source, twin["encoder"]["characters"]["embedding"].shape[1])

@@ -5,11 +5,13 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from jaxtyping import Array, Bool, Float, Int, PyTree, UInt32
 
+from medner_jax.nn.formulation import Formulation
 from medner_jax.nn.tagger import Params
-from medner_jax.runtime import AXIS
+from medner_jax.runtime import AXIS, compiler_options, shardings
 
 Loss = Callable[[Params, PyTree, Array], Float[Array, ""]]
 """From parameters, one part of a batch and a dropout key to the loss, summed over that part's examples."""
@@ -20,6 +22,12 @@ class State(NamedTuple):
     params: Params
     optimizer: optax.OptState
     seed: UInt32[Array, ""]
+
+
+def first_state(params: Params, optimizer: optax.GradientTransformation, seed: int) -> State:
+    """Made on the host, where nothing is compiled for it. The optimizer's own state must begin as zeros."""
+    moments = jax.tree.map(lambda each: np.zeros(each.shape, each.dtype), jax.eval_shape(optimizer.init, params))
+    return State(np.int32(0), params, moments, np.uint32(seed))  # type: ignore[arg-type]
 
 
 class Batch(NamedTuple):
@@ -56,10 +64,11 @@ def loss_and_gradients(loss: Loss, params: Params, batch: Batch, key: Array) -> 
     return jax.lax.psum(local, AXIS) if jax.lax.axis_size(AXIS) > 1 else local
 
 
-def make_step(
-    loss: Loss, optimizer: optax.GradientTransformation, devices: Sequence[Any]
-) -> Callable[[State, Batch], tuple[State, Measures]]:
-    """The state keeps its true shape, replicated, and is donated."""
+def make_step(loss: Loss, optimizer: optax.GradientTransformation, devices: Sequence[Any], form: Formulation) -> Any:
+    """A function from a State and a Batch to the next State and its Measures.
+
+    The state keeps its true shape, replicated, and is donated.
+    """
 
     def step(state: State, batch: Batch) -> tuple[State, Measures]:
         key = jax.random.fold_in(jax.random.key(state.seed), state.step)
@@ -70,4 +79,9 @@ def make_step(
         measures = Measures(value, optax.tree.norm(gradients), stopping)
         return State(state.step + 1, params, moments, state.seed), measures
 
-    return jax.pmap(step, AXIS, in_axes=(None, 0), out_axes=None, donate_argnums=0, devices=devices)
+    mapped = jax.pmap(step, AXIS, in_axes=(None, 0), out_axes=None, donate_argnums=0, devices=devices)
+    if jax.process_count() > 1:  # Inside `jit`, `pmap` would use this host's devices alone.
+        return mapped
+    # `pmap` itself takes no compiler options, and spends a millisecond of Python on each call.
+    options = compiler_options(form, devices[0], training=True)
+    return jax.jit(mapped, in_shardings=shardings(devices), donate_argnums=0, compiler_options=options)

@@ -42,6 +42,7 @@ def write_export(model: Model, folder: Path) -> None:
     settings = model.config.settings() | {"out": None, "backup": None, "data": model.about["data"]}
     settings |= {"encoder.name": model.about["encoder"], "encoder.stand_in": None, "encoder.vectors": None}
     settings |= {"init": model.about.get("init"), "teacher": model.about.get("teacher"), "unlabelled": ()}
+    del settings["formulation"]  # Whoever opens the export chooses that.
     settings["words"] = model.about.get("word_lists", ())
     settings = {key: value for key, value in settings.items() if not key.startswith("read.")}
     manifest = {

@@ -14,6 +14,7 @@ from medner_jax.encoding.tokens import Tokens, tokenize
 from medner_jax.encoding.vocabulary import Vocabulary
 from medner_jax.evaluation.calibration import Calibration
 from medner_jax.nn.bert import Architecture
+from medner_jax.nn.formulation import PLAIN, Formulation
 from medner_jax.nn.tagger import Params, Tagger
 
 
@@ -36,8 +37,8 @@ class Model:
     """From the decoder's probabilities to scores."""
     terms: Terms | None = field(default=None, repr=False)
 
-    def tagger(self, dtype: Any) -> Tagger:
-        return Tagger(self.config, self.architecture, len(self.labels), dtype, learns_status=bool(self.status_labels))
+    def tagger(self, form: Formulation = PLAIN) -> Tagger:
+        return Tagger(self.config, self.architecture, len(self.labels), form, learns_status=bool(self.status_labels))
 
     def tokenize(self, text: str) -> Tokens:
         return tokenize(text, self.vocabulary, with_pinyin=self.architecture.is_chinesebert)

@@ -63,7 +63,7 @@ def load_pretrained(files: EncoderFiles) -> Pretrained:
 
 
 def encoder_shapes(architecture: Architecture) -> Params:
-    return jax.eval_shape(Bert(architecture).init, jax.random.key(0), blank_rows(architecture))["params"]
+    return jax.eval_shape(lambda: Bert(architecture).init(jax.random.key(0), blank_rows(architecture)))["params"]
 
 
 def _read_tensors(path: Path) -> dict[str, np.ndarray]:

@@ -9,6 +9,9 @@ from jaxtyping import Float
 from medner_jax.encoding.packing import pack_alone
 from medner_jax.encoding.tokens import tokenize
 from medner_jax.nn.bert import Architecture, Bert
+from medner_jax.nn.formulation import Formulation
+from medner_jax.progress import saying_if_slow
+from medner_jax.runtime import host_device
 from medner_jax.weights.pretrained import Pretrained
 
 SENTENCE = "我喜欢猫"
@@ -48,7 +51,10 @@ def hidden_states(encoder: Pretrained, text: str) -> Float[np.ndarray, "T D"]:
     """The last layer for `[CLS] text [SEP]`, in float32."""
     tokens = tokenize(text, encoder.vocabulary, with_pinyin=encoder.architecture.is_chinesebert)
     rows = pack_alone(tokens, encoder.vocabulary)
-    return np.asarray(jax.jit(Bert(encoder.architecture).apply)({"params": encoder.params}, rows))[0]
+    device = host_device()
+    form = Formulation(on_cpu=device.platform == "cpu")
+    with jax.default_device(device), saying_if_slow("Checking the encoder against its published outputs."):
+        return np.asarray(jax.jit(Bert(encoder.architecture, form).apply)({"params": encoder.params}, rows))[0]
 
 
 def check_published_outputs(encoder: Pretrained) -> dict[str, Any] | None:

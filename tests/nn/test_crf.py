@@ -1,5 +1,6 @@
 """The decoders against enumeration of every path, in float64."""
 
+import functools
 import itertools
 
 import jax
@@ -12,10 +13,13 @@ from medner_jax import ModelConfig
 from medner_jax.encoding.tags import legal_moves, tag_names
 from medner_jax.nn.crf import Chain, Transitions
 from medner_jax.nn.decoders import make_decoder
+from medner_jax.nn.formulation import Formulation
 
 NAMES = tag_names(["x", "y"])
 SEGMENTS = np.array([[0, 1, 1, 1, 1, 0, 0, 2, 3, 3, 3, 0], [4, 4, 4, 4, 0, 0, 0, 0, 0, 0, 5, 5]])
 WINDOWS = [(0, 1, 5), (0, 7, 8), (0, 8, 11), (1, 0, 4), (1, 10, 12)]
+
+both_ways = pytest.mark.parametrize("chunked", [False, True])
 
 
 def is_legal(names):
@@ -50,12 +54,13 @@ def problem(seed, scale=2.0):
     return (scale * random.normal(size=(*SEGMENTS.shape, 9))).astype(np.float32), transitions
 
 
+@both_ways
 @pytest.mark.parametrize("masked", [True, False])
-def test_partition_gradient_and_best_path(masked):
+def test_partition_gradient_and_best_path(masked, chunked):
     @jax.jit
     def compute(emissions, transitions):
-        chain = Chain(emissions, transitions, SEGMENTS, masked)
-        total = jax.grad(lambda e, t: Chain(e, t, SEGMENTS, masked).log_partition().sum(), (0, 1))
+        chain = Chain(emissions, transitions, SEGMENTS, masked, chunked)
+        total = jax.grad(lambda e, t: Chain(e, t, SEGMENTS, masked, chunked).log_partition().sum(), (0, 1))
         return (
             chain.log_partition(),
             total(emissions, transitions),
@@ -85,9 +90,10 @@ def test_partition_gradient_and_best_path(masked):
             np.testing.assert_allclose(found, wanted, atol=1e-5)
 
 
+@both_ways
 @pytest.mark.parametrize("name", ["masked_crf", "crf", "softmax"])
-def test_spans_their_probabilities_and_the_loss(name):
-    decoder = make_decoder(ModelConfig(decoder=name), 2)
+def test_spans_their_probabilities_and_the_loss(name, chunked):
+    decoder = make_decoder(ModelConfig(decoder=name), 2, Formulation(for_accelerator=chunked))
     decode = jax.jit(lambda params, e: decoder.apply({"params": params}, e, SEGMENTS, method="decode"))
     loss = jax.jit(lambda params, e, tags: decoder.apply({"params": params}, e, SEGMENTS, tags, method="loss"))
     lengths = set()
@@ -127,12 +133,13 @@ def test_kept_fragments_are_seqevals_default_chunks():
         assert chunks == get_entities([NAMES[tag] for tag in own])
 
 
+@both_ways
 @pytest.mark.parametrize("scale", [1e2, 1e5, 1e12])
-def test_no_illegal_path_however_large_the_emissions(scale):
+def test_no_illegal_path_however_large_the_emissions(scale, chunked):
     for seed in range(10):
         emissions, transitions = problem(seed, scale)
         emissions[..., 3:5] += 3 * scale  # Every token wants to be I.
-        best, terms, marginals = jax.device_get(_extreme(emissions, transitions))
+        best, terms, marginals = jax.device_get(_extreme(emissions, transitions, chunked))
         assert np.isfinite(marginals).all()
         for row, first, after in WINDOWS:
             assert is_legal([NAMES[tag] for tag in best[row, first:after]])
@@ -141,9 +148,9 @@ def test_no_illegal_path_however_large_the_emissions(scale):
                 assert terms[row, first:after].sum() == pytest.approx(logsumexp(scores), rel=1e-5)
 
 
-@jax.jit
-def _extreme(emissions, transitions):
-    chain = Chain(emissions, transitions, SEGMENTS, True)
+@functools.partial(jax.jit, static_argnums=2)
+def _extreme(emissions, transitions, chunked):
+    chain = Chain(emissions, transitions, SEGMENTS, True, chunked)
     marginals = jax.grad(lambda e: chain._replace(emissions=e).log_partition().sum())(emissions)
     return chain.best_path(), chain.log_partition(), marginals
 

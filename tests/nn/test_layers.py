@@ -13,10 +13,13 @@ from medner_jax.nn.attention import SelfAttention
 from medner_jax.nn.context import Convolution, GlobalGate
 from medner_jax.nn.deepfm import DeepFM, pairwise
 from medner_jax.nn.dropout import dropout
+from medner_jax.nn.formulation import PLAIN, Formulation
 from medner_jax.nn.gca import GatedContext
 from medner_jax.nn.lstm import BiLSTM
 from medner_jax.nn.products import matmul
 
+# The last is exactly what a card is given, with its padded rows.
+FORMULATIONS = [PLAIN, Formulation(for_accelerator=True), Formulation(for_accelerator=True, on_cpu=False)]
 SEGMENTS = np.array([[0, 1, 1, 1, 1, 1, 2, 2, 0, 3], [4] * 10])
 WINDOWS = [(0, slice(1, 6)), (0, slice(6, 8)), (0, slice(9, 10)), (1, slice(0, 10))]
 X = np.random.default_rng(0).normal(size=(2, 10, 6)).astype(np.float32)
@@ -38,9 +41,10 @@ def affine(x, params):
     return x @ params["kernel"] + params.get("bias", 0)
 
 
-def test_bilstm_outputs_and_gradients_equal_pytorchs():
+@pytest.mark.parametrize("form", FORMULATIONS)
+def test_bilstm_outputs_and_gradients_equal_pytorchs(form):
     torch = pytest.importorskip("torch")
-    layer = BiLSTM(4, jnp.float32)
+    layer = BiLSTM(4, form)
     params, output = applied(layer, X, SEGMENTS)
     weights = np.random.default_rng(2).normal(size=output.shape).astype(np.float32) * (SEGMENTS != 0)[..., None]
     gradients, input_gradient = jax.grad(
@@ -70,7 +74,7 @@ def test_bilstm_outputs_and_gradients_equal_pytorchs():
 
 @pytest.mark.parametrize("combine", ["concat", "sum"])
 def test_gate_follows_the_formulas(combine):
-    params, output = applied(GlobalGate(combine, jnp.float32), X, SEGMENTS)
+    params, output = applied(GlobalGate(combine, PLAIN), X, SEGMENTS)
     for window in WINDOWS:
         states = X[window]
         ends = [states[-1, :3], states[0, 3:]]
@@ -83,7 +87,7 @@ def test_gate_follows_the_formulas(combine):
 
 @pytest.mark.parametrize(("width", "dilation"), [(1, 1), (3, 1), (5, 1), (3, 4)])
 def test_convolution_equals_flaxs_on_each_window(width, dilation):
-    params, output = applied(Convolution(7, width, jnp.float32, dilation), X, SEGMENTS)
+    params, output = applied(Convolution(7, width, PLAIN, dilation), X, SEGMENTS)
     flax_params = {"kernel": params["taps"]["kernel"].reshape(width, 6, 7), "bias": params["taps"]["bias"]}
     for window in WINDOWS:
         expected = nn.Conv(7, (width,), padding="SAME", kernel_dilation=dilation).apply(
@@ -94,8 +98,8 @@ def test_convolution_equals_flaxs_on_each_window(width, dilation):
 
 def test_gca_equals_pytorchs_rnns_and_attention_under_the_papers_gates():
     torch = pytest.importorskip("torch")
-    params, output = applied(GatedContext(4, True, jnp.float32), X, SEGMENTS)
-    states = BiLSTM(4, jnp.float32).apply({"params": params["bilstm"]}, X, SEGMENTS)
+    params, output = applied(GatedContext(4, True, PLAIN), X, SEGMENTS)
+    states = BiLSTM(4, PLAIN).apply({"params": params["bilstm"]}, X, SEGMENTS)
 
     def loaded(module, *weights):
         module.load_state_dict(dict(zip(module.state_dict(), map(torch.tensor, weights), strict=True)))
@@ -121,8 +125,9 @@ def test_gca_equals_pytorchs_rnns_and_attention_under_the_papers_gates():
         np.testing.assert_allclose(output[window], gated(mixed, attention(mixed), "sentence_gate"), atol=1e-5)
 
 
-def test_attention_follows_the_formula():
-    params, output = applied(SelfAttention(2, jnp.float32, use_bias=False), X, SEGMENTS)
+@pytest.mark.parametrize("form", FORMULATIONS)
+def test_attention_follows_the_formula(form):
+    params, output = applied(SelfAttention(2, form, use_bias=False), X, SEGMENTS)
     for window in WINDOWS:
         projected = (np.split(affine(X[window], params[name]), 2, axis=1) for name in ("query", "key", "value"))
         heads = [softmax(q @ k.T / 3**0.5, axis=1) @ v for q, k, v in zip(*projected, strict=True)]
@@ -130,7 +135,7 @@ def test_attention_follows_the_formula():
 
 
 def test_deepfm_equals_the_explicit_pairwise_sum():
-    params, output = applied(DeepFM(5, 3, (4, 4), jnp.float32), X)
+    params, output = applied(DeepFM(5, 3, (4, 4), PLAIN), X)
     unit, factors = X / np.linalg.norm(X, axis=-1, keepdims=True), params["factors"]
     pairs = sum(
         (unit[..., i] * unit[..., j])[..., None] * (factors[i] * factors[j]).sum(-1)
@@ -151,7 +156,7 @@ def test_pairwise_worked_example():
 def test_products_and_their_gradients_round_only_the_operands(dtype):
     random = np.random.default_rng(0)
     a, b, back = (random.normal(size=shape).astype(np.float32) for shape in ((2, 5, 40), (40, 7), (2, 5, 7)))
-    output, pull_back = jax.vjp(jax.jit(lambda a, b: matmul(a, b, dtype)), a, b)
+    output, pull_back = jax.vjp(jax.jit(lambda a, b: matmul(a, b, Formulation(dtype))), a, b)
     found = (output, *pull_back(back))
     a, b, back = (array.astype(dtype).astype(float) for array in (a, b, back))
     for got, wanted in zip(found, (a @ b, back @ b.T, np.einsum("rti,rto->io", a, back)), strict=True):

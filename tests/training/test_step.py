@@ -16,6 +16,8 @@ from medner_jax import Document, Entity, ReadConfig
 from medner_jax.corpora import load_corpus
 from medner_jax.encoding.tags import tag_names
 from medner_jax.inference.predictor import Predictor
+from medner_jax.nn.formulation import PLAIN, Formulation
+from medner_jax.nn.stacking import arranged, as_stored
 from medner_jax.nn.tagger import blank_rows
 from medner_jax.runtime import replicated
 from medner_jax.training.batches import Batches, choose_shapes, make_examples
@@ -23,18 +25,24 @@ from medner_jax.training.epochs import plan_epoch
 from medner_jax.training.optimizer import make_optimizer, schedule
 from medner_jax.training.run import tagging_loss
 from medner_jax.training.start import Start, carry_over
-from medner_jax.training.step import State, make_step
+from medner_jax.training.step import first_state, make_step
 
 from support import small_config, toy_documents, write_encoder
 
 DOCUMENTS = toy_documents(19, 0, (3, 12))
+ACCELERATOR = Formulation(for_accelerator=True)
+IN_LESS_MEMORY = {"train.accumulation": 3, "train.remat": True}
 NO_DROPOUT = {"encoder.dropout": 0, "encoder.attention_dropout": 0, "model.dropout": 0}
 
 
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
     encoder = write_encoder(
-        tmp_path_factory.mktemp("encoder"), chinesebert=True, width=16, characters="".join(d.text for d in DOCUMENTS)
+        tmp_path_factory.mktemp("encoder"),
+        chinesebert=True,
+        width=16,
+        layers=2,
+        characters="".join(d.text for d in DOCUMENTS),
     )
     start = Start(
         small_config(encoder, **NO_DROPOUT, **{"train.batch_size": 12}), load_corpus(DOCUMENTS, ReadConfig()), None
@@ -50,15 +58,16 @@ def batches_of(model, devices=1, documents=DOCUMENTS):
     return Batches(make_examples(documents, model), model, devices=devices, local=range(devices))
 
 
-def last_step(model, devices):
+def last_step(model, devices, form=PLAIN):
     """The loss and gradients of an epoch's last, uneven batch, through the real step."""
     keep = optax.GradientTransformation(optax.tree.zeros_like, lambda gradients, *_: (gradients, gradients))
     batches, chosen = batches_of(model, devices), jax.devices()[:devices]
     batch, _ = batches(batches.steps_per_epoch - 1)
     assert batch.examples[0] == 7
-    state = jax.tree.map(np.array, State(np.int32(0), model.params, keep.init(model.params), np.uint32(0)))
-    state, measures = make_step(tagging_loss(model, jnp.float32), keep, chosen)(replicated(state, chosen), batch)
-    return float(measures.loss), np.concatenate([np.ravel(leaf) for leaf in jax.tree.leaves(state.optimizer)])
+    state = arranged(jax.tree.map(np.array, first_state(model.params, keep, 0)), form)
+    state, measures = make_step(tagging_loss(model, form), keep, chosen, form)(replicated(state, chosen), batch)
+    gradients = jax.tree.leaves(as_stored(state).optimizer)
+    return float(measures.loss), np.concatenate([np.ravel(leaf) for leaf in gradients])
 
 
 @pytest.fixture(scope="module")
@@ -67,16 +76,42 @@ def on_one_device(model):
 
 
 @pytest.mark.parametrize(
-    ("devices", "settings"), [(2, {}), (8, {}), (2, {"train.accumulation": 3, "train.remat": True})]
+    ("devices", "settings", "form"),
+    [
+        (2, {}, PLAIN),
+        (8, {}, PLAIN),
+        (2, IN_LESS_MEMORY, PLAIN),
+        (1, {}, ACCELERATOR),
+        (2, IN_LESS_MEMORY, ACCELERATOR),
+    ],
 )
-def test_loss_and_gradients_do_not_depend_on_devices_or_accumulation(model, on_one_device, devices, settings):
-    (loss, gradients), (expected_loss, expected) = last_step(changed(model, settings), devices), on_one_device
+def test_loss_and_gradients_do_not_depend_on_devices_accumulation_or_formulation(
+    model, on_one_device, devices, settings, form
+):
+    (loss, gradients), (expected_loss, expected) = last_step(changed(model, settings), devices, form), on_one_device
     assert loss == pytest.approx(expected_loss, rel=1e-5)
     assert np.linalg.norm(gradients - expected) <= 1e-5 * np.linalg.norm(expected)
 
 
+def test_bfloat16_between_products_changes_the_gradient_only_by_its_rounding(model, on_one_device):
+    loss, gradients = last_step(model, 1, Formulation(jnp.bfloat16, for_accelerator=True))
+    error = np.linalg.norm(gradients - on_one_device[1]) / np.linalg.norm(on_one_device[1])
+    assert loss == pytest.approx(on_one_device[0], rel=2**-8)
+    assert 2**-12 < error < 2**-4  # One rounding is up to 2**-8, and it really happens.
+
+
+def test_a_stacked_state_is_stored_as_an_unstacked_one_is(model):
+    state = first_state(model.params, make_optimizer(model.config, 10), 0)
+    random = np.random.default_rng(0)
+    state = jax.tree.map(lambda array: random.normal(size=np.shape(array)), state)
+    stacked = arranged(state, ACCELERATOR)
+    assert len(jax.tree.leaves(stacked)) < len(jax.tree.leaves(state))
+    for back, original in zip(jax.tree.leaves(as_stored(stacked)), jax.tree.leaves(state), strict=True):
+        np.testing.assert_array_equal(back, original)
+
+
 def test_the_loss_is_the_mean_over_windows(model, on_one_device):
-    batches, loss = batches_of(model), jax.jit(tagging_loss(model, jnp.float32))
+    batches, loss = batches_of(model), jax.jit(tagging_loss(model, PLAIN))
     windows = [DOCUMENTS[index] for index in batches.windows(batches.steps_per_epoch - 1)]
     parts = [jax.tree.map(lambda a: a[0, 0], batches_of(model, documents=[d])(0)[0].parts) for d in windows]
     assert on_one_device[0] == pytest.approx(
@@ -87,17 +122,12 @@ def test_the_loss_is_the_mean_over_windows(model, on_one_device):
 @pytest.mark.parametrize(("platform", "dtype"), [("cuda", jnp.bfloat16), ("cuda", jnp.float32), ("tpu", jnp.bfloat16)])
 def test_the_step_and_the_predictor_lower_for_accelerators(model, platform, dtype):
     model, devices = changed(model, dict.fromkeys(NO_DROPOUT, 0.1)), jax.devices()[:2]
-    optimizer = make_optimizer(model.config, 10)
-    state = State(np.int32(0), model.params, jax.eval_shape(optimizer.init, model.params), np.uint32(0))
-    step = make_step(tagging_loss(model, dtype), optimizer, devices)
-    forward = Predictor(model, dtype, 8, devices).forward
-    programs = {
-        step: (state, batches_of(model, 2)(0)[0]),
-        forward: (model.params, blank_rows(model.architecture, (2, 8, 32))),
-    }
-    for function, arguments in programs.items():
-        lowered = jax.jit(function).trace(*arguments).lower(lowering_platforms=(platform,)).as_text()
-        assert ("all_reduce" in lowered) == (function is step)
+    optimizer, form = make_optimizer(model.config, 10), Formulation(dtype, for_accelerator=True, on_cpu=False)
+    state = arranged(first_state(model.params, optimizer, 0), form)
+    step = make_step(tagging_loss(model, form), optimizer, devices, form).trace(state, batches_of(model, 2)(0)[0])
+    for traced in (step, Predictor(model, form, 8, devices).trace(model.params, (8, 32))):
+        lowered = traced.lower(lowering_platforms=(platform,)).as_text()
+        assert ("all_reduce" in lowered) == (traced is step)
         assert ("bf16" in lowered) == (dtype == jnp.bfloat16)
         assert "LayoutConstraint" not in lowered  # That is for CPUs alone.
 
@@ -106,7 +136,7 @@ def test_gcas_loss_mixes_cross_entropy_with_the_crfs(model):
     part = jax.tree.map(lambda array: array[0, 0], batches_of(model)(0)[0].parts)
 
     def loss(settings):
-        jitted = jax.jit(tagging_loss(changed(model, settings), jnp.float32))
+        jitted = jax.jit(tagging_loss(changed(model, settings), PLAIN))
         return float(jitted(model.params, part, jax.random.key(0)))
 
     expected = 0.3 * loss({"model.decoder": "softmax"}) + 0.7 * loss({})
@@ -210,7 +240,7 @@ def test_the_optimizer_equals_pytorchs_adamw_with_clipping(model):
 
 def test_an_earlier_models_scores_are_kept_for_shared_types(model):
     labels = ("a new type", "symptom", "disease")
-    later = dataclasses.replace(model, labels=labels).tagger(jnp.float32)
+    later = dataclasses.replace(model, labels=labels).tagger()
     random = np.random.default_rng(0)
     shapes = jax.eval_shape(later.init, jax.random.key(0), blank_rows(model.architecture))["params"]
     fresh = jax.tree.map(lambda shape: random.normal(size=shape.shape).astype(np.float32), shapes)
@@ -220,7 +250,7 @@ def test_an_earlier_models_scores_are_kept_for_shared_types(model):
     rows = jax.tree.map(lambda array: array[0, 0], batches_of(model)(0)[0].parts[0])
     before, after = (
         jax.jit(lambda p, tagger=tagger: tagger.apply({"params": p}, rows, method="emissions"))(p)
-        for tagger, p in ((model.tagger(jnp.float32), model.params), (later, params))
+        for tagger, p in ((model.tagger(), model.params), (later, params))
     )
     np.testing.assert_allclose(after[..., new], before[..., old], atol=1e-5)
     np.testing.assert_array_equal(

@@ -1,0 +1,74 @@
+"""One step of the CRF's recurrence, for all paths or the best path, over all moves or the legal ones.
+
+The masked form has no penalty for large emissions to overcome: illegal moves never enter the recurrence.
+In BIOES the closing tags (O, E, S) lead only to the opening tags (O, B, S), and B or I only to I or E of
+the same type, so a step is one small matrix product and two elementwise sums.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from medner_jax.encoding.tags import legal_moves
+from medner_jax.nn.products import EXACT
+
+
+class Semiring(NamedTuple):
+    add: Callable[[Array, Array], Array]
+    moving_by: Callable[[Array], Callable[[Array], Array]]
+    """From a transition matrix, the function that takes scores one step. Their maximum must be 0."""
+
+    def total(self, scores: Array, axis: int) -> Array:
+        """`add` along an axis, in one kernel."""
+        return jax.lax.reduce(scores, -np.float32(np.inf), self.add, (axis,))
+
+
+def _summing(matrix: Float[Array, "I O"]) -> Callable[[Array], Array]:
+    top = jax.lax.stop_gradient(matrix.max(axis=0, keepdims=True))
+    weights = jnp.exp(matrix - top)
+    return lambda scores: top + jnp.log(jnp.maximum(jnp.dot(jnp.exp(scores), weights, precision=EXACT), 1e-30))
+
+
+def _maximising(matrix: Float[Array, "I O"]) -> Callable[[Array], Array]:
+    return lambda scores: (scores[:, :, None] + matrix[None]).max(axis=1)
+
+
+ALL_PATHS = Semiring(jnp.logaddexp, _summing)
+BEST_PATH = Semiring(jnp.maximum, _maximising)
+
+
+def shift_of(scores: Float[Array, "*lead K"], masked: bool) -> Float[Array, "*lead 1"]:
+    """What is taken from scores before each step, to keep float32 exact: the largest one that enters the product."""
+    return (_closing(scores) if masked else scores).max(axis=-1, keepdims=True)
+
+
+def advancing(
+    between: Float[Array, "K K"], semiring: Semiring, masked: bool
+) -> Callable[[Float[Array, "N K"]], Float[Array, "N K"]]:
+    """The function from one token's shifted scores to the next token's, before its emissions."""
+    if not masked:
+        return semiring.moving_by(between)
+    n = len(between) // 4
+    opens, _, closes = legal_moves(n)
+    reopen = semiring.moving_by(between[np.ix_(closes, opens)])
+    begin, inside, inside_or_end = np.arange(1, n + 1), np.arange(n + 1, 2 * n + 1), np.arange(n + 1, 3 * n + 1)
+    from_begin = between[np.tile(begin, 2), inside_or_end][None]
+    from_inside = between[np.tile(inside, 2), inside_or_end][None]
+
+    def advance(scores: Array) -> Array:
+        opened = reopen(_closing(scores))
+        continued = semiring.add(
+            jnp.tile(scores[:, 1 : n + 1], 2) + from_begin,
+            jnp.tile(scores[:, n + 1 : 2 * n + 1], 2) + from_inside,
+        )
+        return jnp.concatenate([opened[:, : n + 1], continued, opened[:, n + 1 :]], axis=-1)
+
+    return advance
+
+
+def _closing(scores: Float[Array, "*lead K"]) -> Float[Array, "*lead closing"]:
+    return jnp.concatenate([scores[..., :1], scores[..., scores.shape[-1] // 2 + 1 :]], axis=-1)
