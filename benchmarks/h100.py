@@ -6,8 +6,8 @@ It needs the `cuda` extra, but no card and no network: only the weights' shapes 
 import argparse
 import dataclasses
 import json
+import os
 import sys
-import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -93,6 +93,11 @@ def _architecture(config: Config, pretrained: Architecture) -> Architecture:
     return small_architecture(pretrained.vocab_size, config.encoder.width, dilations)
 
 
+def _cpu_seconds() -> float:
+    """Of this process and its children, since XLA runs NVIDIA's assembler as a program of its own."""
+    return sum(os.times()[:4])
+
+
 def measure(case: Case, dump: Path | None = None) -> dict[str, dict[str, Any]]:
     device = described_device(CARDS[case.card])
     model, documents = model_of(case)
@@ -104,9 +109,9 @@ def measure(case: Case, dump: Path | None = None) -> dict[str, dict[str, Any]]:
     step = make_step(tagging_loss(model, form), optimizer, [device], form)
 
     def report(name: str, shape: tuple[int, int], trace: Callable[[], jax.stages.Traced]) -> dict[str, Any]:
-        began = time.process_time()
+        began = _cpu_seconds()
         compiled = trace().lower().compile()
-        seconds, program, memory = time.process_time() - began, compiled.as_text(), compiled.memory_analysis()
+        seconds, program, memory = _cpu_seconds() - began, compiled.as_text(), compiled.memory_analysis()
         assert program and memory
         if dump:
             dump.mkdir(parents=True, exist_ok=True)

@@ -73,16 +73,17 @@ def _has_bfloat16(device: Any) -> bool:
     return device.platform == "tpu"
 
 
-def compiler_options(form: Formulation, device: Any, *, training: bool = False) -> dict[str, Any]:
+def compiler_options(form: Formulation, device: Any) -> dict[str, Any]:
     """For our own programs alone. An option that XLA_FLAGS names is left to the user."""
     options: dict[str, Any] = {}
     if device.platform == "gpu":
-        # By default XLA compiles and times dozens of its own kernels for each product, which outlasts a whole run.
-        options = {"xla_gpu_enable_triton_gemm": False, "xla_gpu_autotune_level": 0}
-        if (
-            training
-        ):  # Fusing a gradient's normalisations with Triton takes a quarter of the compiling, and saves no bytes.
-            options["xla_disable_hlo_passes"] = "triton-softmax-rewriter"
+        options = {
+            # By default XLA compiles and times dozens of its own kernels for each product, which outlasts a whole run.
+            "xla_gpu_enable_triton_gemm": False,
+            "xla_gpu_autotune_level": 0,
+            # Triton's normalisations take a quarter of the compiling, and in a loop each of their weights is copied.
+            "xla_disable_hlo_passes": "triton-softmax-rewriter",
+        }
     elif form.on_cpu and form.for_accelerator:
         options = {"xla_allow_excess_precision": False}  # So that a CPU really rounds where an accelerator does.
     return {name: value for name, value in options.items() if name not in os.environ.get("XLA_FLAGS", "")}

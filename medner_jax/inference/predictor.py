@@ -81,7 +81,7 @@ class Predictor:
     def compile_all(self) -> None:
         """So that no later call waits for the compiler."""
         for shape in self.shapes:
-            self._call(self._params, self._packed([], [], *shape))
+            self.forward(self._params, self._packed([], [], *shape))
 
     def compile_one_shape_ahead(self, params: Params) -> None:
         """Keeps only the largest shape, and compiles it in a thread while the caller goes on training."""
@@ -95,7 +95,7 @@ class Predictor:
                     self._programs[shape] = self.trace(params, shape).lower().compile()
             return self._programs[shape]
 
-    def _call(self, params: Params, rows: Rows) -> Tagging:
+    def forward(self, params: Params, rows: Rows) -> Tagging:
         shape = (len(rows.ids) // len(self._devices), rows.ids.shape[1])
         program = self._programs.get(shape) or self._compiled(params, shape)
         return jax.device_get(program(params, rows))
@@ -105,7 +105,7 @@ class Predictor:
         calls, params = list(self._calls(pieces)), self._params
         # Handing a lone call to a thread would only add to one sentence's latency.
         submit = self._callers.submit if len(calls) > 1 else _at_once
-        outputs = [submit(partial(self._call, params), rows) for rows, _ in calls]
+        outputs = [submit(partial(self.forward, params), rows) for rows, _ in calls]
 
         def finish() -> Found:
             found = Found([[] for _ in pieces], [None] * len(pieces))

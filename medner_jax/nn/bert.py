@@ -57,8 +57,9 @@ class Architecture:
         return self.dilations is not None
 
 
-def _layer_norm(architecture: Architecture, name: str) -> nn.LayerNorm:
-    return nn.LayerNorm(architecture.layer_norm_eps, use_fast_variance=False, name=name)
+def _layer_norm(architecture: Architecture, form: Formulation, name: str) -> nn.LayerNorm:
+    """The fast variance takes the mean and the mean square in one pass, which saves an accelerator a kernel."""
+    return nn.LayerNorm(architecture.layer_norm_eps, use_fast_variance=form.for_accelerator, name=name)
 
 
 class Embeddings(nn.Module):
@@ -75,7 +76,7 @@ class Embeddings(nn.Module):
             x = FusionEmbedding(sizes.vocab_size, self.form, name="fusion")(x, ids, jnp.asarray(rows.pinyin))
         x += table(sizes.max_position_embeddings, name="position")(jnp.asarray(rows.positions))
         x += table(sizes.type_vocab_size, name="token_type").embedding[None, :1]
-        return _layer_norm(sizes, "norm")(x)
+        return _layer_norm(sizes, self.form, "norm")(x)
 
 
 class Layer(nn.Module):
@@ -90,10 +91,10 @@ class Layer(nn.Module):
         attended = SelfAttention(
             sizes.num_attention_heads, self.form, dropout=self.attention_dropout, name="attention"
         )(x, segments)
-        x = self.form.stored(_layer_norm(sizes, "attention_norm")(x + dropout(self, attended, self.dropout)))
+        x = self.form.stored(_layer_norm(sizes, self.form, "attention_norm")(x + dropout(self, attended, self.dropout)))
         wide = ACTIVATIONS[sizes.hidden_act](Dense(sizes.intermediate_size, self.form, name="widen")(x))
         narrow = Dense(sizes.hidden_size, self.form, name="narrow")(wide)
-        return self.form.stored(_layer_norm(sizes, "output_norm")(x + dropout(self, narrow, self.dropout)))
+        return self.form.stored(_layer_norm(sizes, self.form, "output_norm")(x + dropout(self, narrow, self.dropout)))
 
 
 _TRACED_ONCE_LAYER = nn.jit(Layer)

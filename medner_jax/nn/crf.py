@@ -154,7 +154,7 @@ def _trace_back_by_doubling(
         later = best[:, jnp.minimum(jnp.arange(length) + (1 << level), length - 1)]
         return jnp.take_along_axis(best, later, axis=-1, mode="promise_in_bounds")
 
-    return jax.lax.fori_loop(0, (length - 1).bit_length(), double, best)[..., 0]
+    return jax.lax.fori_loop(0, (length - 1).bit_length(), double, best, unroll=True)[..., 0]
 
 
 def _at(scores: Float[Array, "B T K"], tags: Int[Array, "B T"]) -> Float[Array, "B T"]:

@@ -3,11 +3,9 @@
 The paper's factorisation machine gives one number, which would cancel in the CRF, so each tag has its own.
 """
 
-import dataclasses
 from functools import partial
 
 import jax
-import jax.numpy as jnp
 from flax import linen as nn
 from jaxtyping import Array, Float
 
@@ -21,11 +19,11 @@ def pairwise(
 ) -> Float[Array, "*lead K"]:
     """The sum over i < j of <factors[i], factors[j]> x[i] x[j], in time linear in N.
 
-    Always in float32, since it is the difference of two sums of like size.
+    It is the difference of two sums of like size, so both stay in float32.
     """
-    (features, tags, _), form = factors.shape, dataclasses.replace(form, dtype=jnp.float32)
-    summed = matmul(x, factors.reshape(features, -1), form).reshape(*x.shape[:-1], tags, -1)
-    return 0.5 * ((summed**2).sum(-1) - matmul(x**2, (factors**2).sum(-1), form))
+    (features, tags, _), times = factors.shape, partial(matmul, form=form, keeps_float32=True)
+    summed = times(x, factors.reshape(features, -1)).reshape(*x.shape[:-1], tags, -1)
+    return 0.5 * ((summed**2).sum(-1) - times(x**2, (factors**2).sum(-1)))
 
 
 class DeepFM(nn.Module):
@@ -40,10 +38,10 @@ class DeepFM(nn.Module):
         scorer = partial(Dense, self.tags, self.form, keeps_float32=True)
         linear = scorer(kernel_init=nn.initializers.normal(0.02), name="linear")(x)
         factors = self.param("factors", nn.initializers.normal(0.1), (x.shape[-1], self.tags, self.factors))
-        # Without this the pairwise term grows with the width, and swamps the others.
-        unit = x * jax.lax.rsqrt((x**2).sum(-1, keepdims=True) + 1e-6)
+        # As for an input of unit length. Otherwise this term grows with the width, and swamps the others.
+        interactions = pairwise(x, factors, self.form) / ((x**2).sum(-1, keepdims=True) + 1e-6)
         deep = x
         for index, width in enumerate(self.deep_widths):
             deep = dropout(self, jax.nn.relu(Dense(width, self.form, name=f"deep_{index}")(deep)), self.dropout)
         deep = jax.nn.relu(scorer(name="deep_output")(deep))  # As the paper has it.
-        return linear + pairwise(unit, factors, self.form) + deep
+        return linear + interactions + deep

@@ -58,6 +58,7 @@ def _scan(
     recurrent: Float[Array, "2 U 4*U"],
     restarts: Bool[Array, "T 2 B 1"],
     form: Formulation,
+    unroll: int = _UNROLL,
 ) -> tuple[Float[Array, "T 2 B U"], Float[Array, "T 2 B 4*U"], Float[Array, "T 2 B U"]]:
     """Each token's hidden state, and the gates and earlier cell that made it. XLA drops what is not used."""
     weights = form.stored(recurrent)
@@ -70,13 +71,14 @@ def _scan(
         return (form.stored(hidden), cell), (form.stored(hidden), gates, earlier)
 
     zeros = jnp.zeros((*projected.shape[1:3], recurrent.shape[1]))
-    states, gates, cells = jax.lax.scan(step, (form.stored(zeros), zeros), (projected, restarts), unroll=_UNROLL)[1]
+    states, gates, cells = jax.lax.scan(step, (form.stored(zeros), zeros), (projected, restarts), unroll=unroll)[1]
     return states.astype(jnp.float32), gates, cells
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(3,))
 def _recur(projected: Array, recurrent: Array, restarts: Array, form: Formulation) -> Float[Array, "T 2 B U"]:
-    return _scan(projected, recurrent, restarts, form)[0]
+    # Prediction's turns keep nothing for a backward pass, so twice as many still compile quickly.
+    return _scan(projected, recurrent, restarts, form, _UNROLL * (2 if form.for_accelerator else 1))[0]
 
 
 def _recur_forward(projected: Array, recurrent: Array, restarts: Array, form: Formulation) -> tuple[Array, tuple]:

@@ -18,6 +18,8 @@ from jaxtyping import Array, Bool, Float
 
 from medner_jax.nn.semirings import Semiring, advancing, shift_of
 
+_UNROLL = 4  # Between chunks, a loop's own bookkeeping would be more kernels than its work.
+
 
 class Recurrence(NamedTuple):
     start: Float[Array, " K"]
@@ -47,7 +49,8 @@ class Recurrence(NamedTuple):
     def by_chunk(self, emissions: Float[Array, "B T K"], restarts: Bool[Array, "B T"]) -> Float[Array, "B T K"]:
         """The same as `by_token`."""
         rows, length, tags = emissions.shape
-        size = math.ceil(math.sqrt(length / 2))  # This makes 2 * size + length / size steps least.
+        # A token of a chunk costs several times the kernels that a step between chunks does. This size balances them.
+        size = math.ceil(math.sqrt(length / 8))
         spare = -length % size
         emissions = jnp.pad(emissions, ((0, 0), (0, spare), (0, 0))).reshape(-1, size, tags)
         restarts = jnp.pad(restarts, ((0, 0), (0, spare))).reshape(-1, size)
@@ -87,5 +90,5 @@ class Recurrence(NamedTuple):
             return self.semiring.total(weights + transfers[:, chunk], axis=1), entering
 
         chunks = jnp.arange(transfers.shape[1], dtype=jnp.uint32)
-        entering = jax.lax.scan(step, jnp.zeros_like(transfers[:, 0, 0]), chunks)[1].swapaxes(0, 1)
+        entering = jax.lax.scan(step, jnp.zeros_like(transfers[:, 0, 0]), chunks, unroll=_UNROLL)[1].swapaxes(0, 1)
         return entering - shift_of(entering, self.masked)

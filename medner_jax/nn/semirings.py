@@ -43,7 +43,10 @@ BEST_PATH = Semiring(jnp.maximum, _maximising)
 
 def shift_of(scores: Float[Array, "*lead K"], masked: bool) -> Float[Array, "*lead 1"]:
     """What is taken from scores before each step, to keep float32 exact: the largest one that enters the product."""
-    return (_closing(scores) if masked else scores).max(axis=-1, keepdims=True)
+    if masked:
+        closes = legal_moves(scores.shape[-1] // 4)[2]
+        scores = jnp.where(np.broadcast_to(closes, (1,) * (scores.ndim - 1) + closes.shape), scores, -jnp.inf)
+    return scores.max(axis=-1, keepdims=True)
 
 
 def advancing(
@@ -60,7 +63,7 @@ def advancing(
     from_inside = between[np.tile(inside, 2), inside_or_end][None]
 
     def advance(scores: Array) -> Array:
-        opened = reopen(_closing(scores))
+        opened = reopen(jnp.concatenate([scores[:, :1], scores[:, 2 * n + 1 :]], axis=-1))
         continued = semiring.add(
             jnp.tile(scores[:, 1 : n + 1], 2) + from_begin,
             jnp.tile(scores[:, n + 1 : 2 * n + 1], 2) + from_inside,
@@ -68,7 +71,3 @@ def advancing(
         return jnp.concatenate([opened[:, : n + 1], continued, opened[:, n + 1 :]], axis=-1)
 
     return advance
-
-
-def _closing(scores: Float[Array, "*lead K"]) -> Float[Array, "*lead closing"]:
-    return jnp.concatenate([scores[..., :1], scores[..., scores.shape[-1] // 2 + 1 :]], axis=-1)

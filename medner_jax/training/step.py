@@ -83,5 +83,5 @@ def make_step(loss: Loss, optimizer: optax.GradientTransformation, devices: Sequ
     if jax.process_count() > 1:  # Inside `jit`, `pmap` would use this host's devices alone.
         return mapped
     # `pmap` itself takes no compiler options, and spends a millisecond of Python on each call.
-    options = compiler_options(form, devices[0], training=True)
+    options = compiler_options(form, devices[0])
     return jax.jit(mapped, in_shardings=shardings(devices), donate_argnums=0, compiler_options=options)
