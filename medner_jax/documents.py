@@ -1,8 +1,10 @@
 """The records that run through everything: a text and the entities found in it."""
 
+import copy
+import operator
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, make_dataclass, replace
 from typing import Any, NamedTuple, TypeVar
 
 from medner_jax.errors import MednerError
@@ -48,6 +50,18 @@ class Entity:
 
 ENTITY_KEYS = tuple(name for name in Entity.__dataclass_fields__ if name != "fields")
 
+_Draft = make_dataclass("_Draft", [(each.name, each.type, copy.copy(each)) for each in fields(Entity)], slots=True)
+
+
+def new_entity(*values: Any) -> Entity:
+    """`Entity(*values)` for inner loops. A frozen class sets each field through a call, which is much slower."""
+    entity = _Draft(*values)
+    entity.__class__ = Entity  # Python allows this between classes that have the same slots.
+    return entity
+
+
+_reading_order = operator.attrgetter("start", "end", "label")
+
 
 @dataclass(frozen=True, slots=True)
 class Document:
@@ -62,11 +76,10 @@ class Document:
     """False for a text that nobody has labelled, which is not the same as a text without entities."""
 
     def __post_init__(self) -> None:
-        ordered = tuple(sorted(self.entities, key=lambda entity: (entity.start, entity.end, entity.label)))
+        ordered, text = tuple(sorted(self.entities, key=_reading_order)), self.text
         object.__setattr__(self, "entities", ordered)
         for entity in ordered:
-            inside = 0 <= entity.start < entity.end <= len(self.text)
-            if not inside or self.text[entity.start : entity.end] != entity.text:
+            if not 0 <= entity.start < entity.end <= len(text) or text[entity.start : entity.end] != entity.text:
                 raise MednerError(
                     f"The entity at {entity.start}-{entity.end} is not what the text holds there. "
                     "Offsets count characters from 0, and the end is exclusive."

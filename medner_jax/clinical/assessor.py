@@ -1,6 +1,7 @@
 """Status, subject, history, duration and concept for the findings of one consultation."""
 
 import bisect
+import itertools
 import re
 import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -14,7 +15,7 @@ from medner_jax.clinical.persons import read_subjects
 from medner_jax.clinical.replies import Turn, read_replies
 from medner_jax.clinical.scopes import read_scopes
 from medner_jax.config import StatusConfig
-from medner_jax.documents import STATUSES, Document, Entity
+from medner_jax.documents import STATUSES, Document, Entity, new_entity
 from medner_jax.progress import say
 from medner_jax.text import comparable
 
@@ -29,6 +30,7 @@ STATUS_OF_TYPE = {"PS": "present", "NS": "absent", "US": "uncertain"}
 _RULES_VOTE = 1.0
 _STATUS_OF_MOOD = {"plain": "present", "affirmed": "present", "denied": "absent"}
 _QUESTION = re.compile(r"[?？吗么呢吧]|有[没无]|是否|多久|几[天次]|哪|(\w)不\1")
+_DENYING = frozenset("没不无未")
 _OWN_DENIAL = re.compile("(.*?)(没有|不再|[没不无未])(.+?)了?")
 
 
@@ -39,8 +41,9 @@ class Assessor:
         self._words = cue_words(self.rules)
         labels = sorted(map(re.escape, self.rules.kinds["turns"]), key=len, reverse=True)
         self._turn_label = re.compile(rf"(?<![问的位好教就中西治院录班任管诊])({'|'.join(labels)})\s?[:：]")
-        self._is_opaque = cache(lambda label: kind_of_label(label) in ("drug", "test"))
-        self.is_finding = frozenset(findings).__contains__
+        self._findings = frozenset(findings)
+        self.is_finding = self._findings.__contains__
+        self._is_opaque = cache(lambda label: kind_of_label(label) in ("drug", "test") and not self.is_finding(label))
         self.fingerprint = zlib.crc32(repr([sorted(findings), self.rules.kinds, self.synonyms.own]).encode())
         self._may_remark = True
 
@@ -52,31 +55,48 @@ class Assessor:
 
     def __call__(self, consultation: Sequence[Document], learned: Learned | None = None) -> list[Document]:
         """A text by itself, or a dialogue's turns in order. What an entity states already is kept."""
-        if not any(self.is_finding(entity.label) for document in consultation for entity in document.entities):
-            return list(consultation)
-        turns = [(number, turn) for number, document in enumerate(consultation) for turn in self._turns(document)]
-        self._remark_on_speakers([turn for _, turn in turns], consultation[0])
-        read = [(turn.outline, turn.role) for _, turn in turns if turn.has_findings]
-        for outline, role in read:
+        return self.many([consultation], [learned])[0]
+
+    def many(
+        self, consultations: Sequence[Sequence[Document]], learned: Sequence[Learned | None]
+    ) -> list[list[Document]]:
+        """The same for each. One rule runs over them all before the next, which keeps it in the processor's caches."""
+        by_document = [[self._turns(document) for document in documents] for documents in consultations]
+        talks = [list(itertools.chain.from_iterable(turns)) for turns in by_document]
+        read = [[(turn.outline, turn.role) for turn in turns if turn.has_findings] for turns in talks]
+        outlines = list(itertools.chain.from_iterable(read))
+        for outline, _ in outlines:
             self._own_denials(outline)
             self._fuller_concepts(outline)
+        for outline, role in outlines:
             read_scopes(outline, role)
+        for outline, _ in outlines:
             link_durations(outline)
-        read_subjects(read)
-        for _, turn in turns:
-            self._read_heading(turn)
-        read_replies([turn for _, turn in turns], self.rules.replies, self._name)
-        found = [(number, f) for number, turn in turns if turn.has_findings for f in turn.outline.findings]
-        assessed: list[dict[int, Entity]] = [{} for _ in consultation]
-        for number, finding in found:
-            for entity in finding.entities:
-                assessed[number][id(entity)] = self._assessed(
-                    entity, finding, learned(number, entity) if learned else None
-                )
+        for own in read:
+            read_subjects(own)
+        for documents, turns, own in zip(consultations, talks, read, strict=True):
+            if own:
+                self._remark_on_speakers(turns, documents[0])
+                for turn in turns:
+                    self._read_heading(turn)
+                read_replies(turns, self.rules.replies, self._name)
         return [
-            document.with_entities([own.get(id(entity), entity) for entity in document.entities]) if own else document
-            for document, own in zip(consultation, assessed, strict=True)
+            [self._with_assessments(documents[n], turns, odds and partial(odds, n)) for n, turns in enumerate(own)]
+            for documents, own, odds in zip(consultations, by_document, learned, strict=True)
         ]
+
+    def _with_assessments(
+        self, document: Document, turns: Sequence[Turn], odds_of: Callable[[Entity], Sequence[float] | None] | None
+    ) -> Document:
+        assessed = {
+            id(entity): self._assessed(entity, finding, odds_of(entity) if odds_of else None)
+            for turn in turns
+            if turn.has_findings
+            for finding in turn.outline.findings
+            for entity in finding.entities
+        }
+        entities = map(assessed.get, map(id, document.entities), document.entities)
+        return document.with_entities(entities) if assessed else document
 
     def _remark_on_speakers(self, turns: Sequence[Turn], first: Document) -> None:
         if self._may_remark and first.dialogue is not None and len({t.speaker for t in turns if not t.role}) > 1:
@@ -86,31 +106,39 @@ class Assessor:
                 'the patient\'s. Name them in a --status-rules file: [speakers], then doctor = "NAME".'
             )
 
-    def _turns(self, document: Document) -> Iterator[Turn]:
-        findings = [entity for entity in document.entities if self.is_finding(entity.label)]
-        opaque = [e for e in document.entities if self._is_opaque(e.label) and not self.is_finding(e.label)]
-        for start, end, speaker, role in self._parts(document, findings):
-            own, hidden = (_between(entities, start, end) for entities in (findings, opaque))
-            text = document.text[start : max([end, *(entity.end for entity in own)])]
-            yield Turn(speaker, role, bool(own), partial(Outline, text, own, hidden, self._words, start))
+    def _turns(self, document: Document) -> list[Turn]:
+        findings = [entity for entity in document.entities if entity.label in self._findings]
+        opaque = [entity for entity in document.entities if self._is_opaque(entity.label)]
+        turns, parts = [], self._parts(document, findings)
+        for start, end, speaker, role in parts:
+            own, hidden, text = findings, opaque, document.text
+            if len(parts) > 1:
+                own, hidden = _between(findings, start, end), _between(opaque, start, end)
+                text = text[start : max([end, *(entity.end for entity in own)])]
+            turns.append(Turn(speaker, role, bool(own), partial(Outline, text, own, hidden, self._words, start)))
+        return turns
 
     def _parts(self, document: Document, findings: Sequence[Entity]) -> list[tuple[int, int, object, Role | None]]:
         """The text whole or, if it is a transcript (医生：…患者：…), each of its turns."""
         text, role = document.text, self.rules.role_of(document.speaker)
-        labels = list(self._turn_label.finditer(text)) if "：" in text or ":" in text else []
-        labels = [label for label in labels if not _between(findings, *label.span())]
+        whole: list[tuple[int, int, object, Role | None]] = [(0, len(text), document.speaker, role)]
+        if text.count("：") + text.count(":") < 2:
+            return whole
+        labels = [label for label in self._turn_label.finditer(text) if not _between(findings, *label.span())]
         roles: list = [self.rules.kinds["turns"][label[1]] for label in labels]
         # A form has such labels too, for names. Where the doctor speaks first, there must be a question.
         if len(set(roles)) < 2 or (
             roles[0] == "doctor" and not _QUESTION.search(text, labels[0].end(), labels[-1].start())
         ):
-            return [(0, len(text), document.speaker, role)]
+            return whole
         starts, ends = [0, *(label.end() for label in labels)], [*(label.start() for label in labels), len(text)]
         return list(zip(starts, ends, [role, *roles], [role, *roles], strict=True))
 
     def _own_denials(self, outline: Outline) -> None:
         """Some taggers mark 不发烧 or 肚子不胀 whole. The rest must be a known finding, so 无力 and 没胃口 are safe."""
         for finding in outline.findings:
+            if _DENYING.isdisjoint(outline.visible[finding.start : finding.end]):
+                continue
             denial = _OWN_DENIAL.fullmatch(outline.visible, finding.start, min(finding.end, finding.start + 12))
             if (
                 denial
@@ -122,7 +150,9 @@ class Assessor:
     def _fuller_concepts(self, outline: Outline) -> None:
         """Many taggers mark only 疼 in 胸口疼."""
         for finding in outline.findings:
-            if finding.end - finding.start <= 2 and not finding.concept:
+            if finding.end - finding.start > 2 or finding.concept or not finding.start:
+                continue
+            if comparable(outline.visible[finding.start - 1 : finding.end]) in self.synonyms.endings:
                 wider = (
                     outline.visible[start : finding.end] for start in range(max(finding.start - 3, 0), finding.start)
                 )
@@ -155,7 +185,7 @@ class Assessor:
             entity.text, entity.concept or (finding.concept if len(finding.entities) == 1 else None)
         )
         historical = entity.historical if entity.historical is not None else finding.historical or None
-        return Entity(
+        return new_entity(
             entity.start, entity.end, entity.label, entity.text, entity.score, entity.source,
             concept, status, cue, subject, historical, duration, entity.fields, days,
         )  # fmt: skip
@@ -186,7 +216,7 @@ def without_assessment(document: Document, is_finding: Callable[[str], bool] = l
     return document.with_entities(entities) if entities else document
 
 
-def _between(entities: Sequence[Entity], start: int, end: int) -> Sequence[Entity]:
+def _between(entities: Sequence[Entity], start: int, end: int) -> list[Entity]:
     """Those that begin there."""
     first, after = (bisect.bisect_left(entities, edge, key=lambda entity: entity.start) for edge in (start, end))
-    return entities[first:after]
+    return list(entities[first:after])

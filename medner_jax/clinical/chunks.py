@@ -30,7 +30,7 @@ def to_chunks(document: Document, assessor: Assessor) -> Document:
     chunks: list[tuple[int, int, list[Entity]]] = []
     for first, after in negated_chunks(outline) if absent else ():
         inner = [entity for finding in outline.within(first, after) for entity in finding.entities]
-        start, end = outline.offsets_of(outline.spans[first][0], outline.spans[after - 1][1])
+        start, end = outline.offsets_of(outline.span(first)[0], outline.span(after - 1)[1])
         if all(entity.status == "absent" for entity in inner) and not (chunks and start < chunks[-1][1]):
             chunks.append((start, end, inner))
     taken = {id(entity) for _, _, inner in chunks for entity in inner}
@@ -98,7 +98,7 @@ def _is_inner(value: object, chunk: Entity) -> bool:
 def _items(outline: Outline) -> Iterator[tuple[int, int]]:
     for found in _ITEM.finditer(outline.symbols):
         if found["item"] and outline.word(found.start("item")).strip("了过的啊"):
-            yield outline.offsets_of(outline.spans[found.start("item")][0], outline.spans[found.end("item") - 1][1])
+            yield outline.offsets_of(outline.span(found.start("item"))[0], outline.span(found.end("item") - 1)[1])
 
 
 def blind(document: Document, assessor: Assessor) -> Document:

@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections.abc import Iterator
 
 _DAYS_IN = {
     "分钟": 1 / 1440,
@@ -20,12 +21,16 @@ _DIGITS = "一二两俩三四五六七八九十百"
 _NUMBER = rf"(?:\d{{1,4}}(?:\.\d{{1,2}})?|[{_DIGITS}]{{1,5}}|半|好几|几十?|数十?|多|[大小]半)"
 _LENGTH = rf"{_NUMBER}(?:[-~～—至到、]{_NUMBER})?[多余来几+]?个?[多半整]?(?:{_UNIT})(?:半|[多余]|左右|以上)?"
 
-PHRASE = re.compile(
+_PHRASE = re.compile(
     rf"(?=[\d{_DIGITS}半好几数多大小近约将这最不超快])(?<![\d.{_DIGITS}])"
     rf"(?P<recent>最近这?|近|这)?(?:将近|大约|大概|约|不到|不足|超过|快)?(?:{_LENGTH})(?:零?{_LENGTH})?(?P<ago>[以之]?前)?"
 )
-"""Of folded text. `is_duration` tells durations from what only looks like one."""
+"""Of folded text. `_is_duration` tells durations from what only looks like one."""
 
+_ANY_UNIT = re.compile(_UNIT)
+_LONGEST_BEFORE_UNIT = len("最近这将近1000.25-1000.25多个半")
+_MONTH = re.compile(r"(?:\d\d?|[一二三四五六七八九十]+)月")
+_FEW_DAYS = re.compile(r"\D?\d?\D?[天日][多余半]?")
 _DATE = re.compile(r"(?:19|20)\d\d年|0\d[年月]|.*月\d+日")
 _NOT_AFTER = re.compile(
     r"(?:[每第孕隔哪那前后上下头过无没]|没有|怀孕|妊娠|停经|出生|生后|产后|术后|年龄[:：]?|岁零?|[年月]|怀孕已?经?有?了?)$"
@@ -40,7 +45,21 @@ _AGE_OF = re.compile(r"(?:宝宝?|宝贝|孩子?|婴儿|儿子|女儿|娃|患儿
 _DEFINITE = re.compile(rf"(\d+(?:\.\d+)?|[{_DIGITS}]+|半)个?(半)?({_UNIT})(半)?")
 
 
-def is_duration(phrase: re.Match[str]) -> bool:
+def find_times(text: str) -> Iterator[tuple[int, int, str]]:
+    """The start, end and symbol of each duration (d, or r if recent) and each time ago (b, or g if years)."""
+    reached = 0
+    # Every phrase has a unit, and finding that first is far quicker than trying the whole pattern at each character.
+    while (unit := _ANY_UNIT.search(text, reached)) and (
+        phrase := _PHRASE.search(text, max(reached, unit.start() - _LONGEST_BEFORE_UNIT))
+    ):
+        reached = phrase.end()
+        if phrase["ago"]:
+            yield phrase.start(), reached, "g" if "年" in phrase[0] else "b"
+        elif _is_duration(phrase):
+            yield phrase.start(), reached, "r" if phrase["recent"] else "d"
+
+
+def _is_duration(phrase: re.Match[str]) -> bool:
     """Not a date, an age, a frequency, a dose or a time in pregnancy."""
     text, (start, end) = phrase.string, phrase.span()
     before = text[max(start - 7, 0) : start]
@@ -48,11 +67,9 @@ def is_duration(phrase: re.Match[str]) -> bool:
         return False
     if _EVERY_DAY.search(before):
         return False
-    if re.fullmatch(r"(?:\d\d?|[一二三四五六七八九十]+)月", phrase[0]) and (
-        text.startswith(("开始", "起"), end) or _STILL.match(text, end)
-    ):
+    if _MONTH.fullmatch(phrase[0]) and (text.startswith(("开始", "起"), end) or _STILL.match(text, end)):
         return False
-    is_days = re.fullmatch(r"\D?\d?\D?[天日][多余半]?", phrase[0]) and text[end : end + 1].isalpha()
+    is_days = _FEW_DAYS.fullmatch(phrase[0]) and text[end : end + 1].isalpha()
     return bool(phrase["recent"] or is_days or not _AGE_OF.search(before))
 
 

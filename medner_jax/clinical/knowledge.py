@@ -92,8 +92,11 @@ class Synonyms:
     def __init__(self, own: str | Path | None = None) -> None:
         self._usual = _concepts((_DATA / "synonyms.txt").read_text(encoding="utf-8"), "the packaged synonyms")
         self.own = _concepts(_read_text(Path(own).expanduser()), str(own)) if own else {}
+        self.endings = frozenset(word[start:] for word in (*self._usual, *self.own) for start in range(len(word) + 1))
+        """Every listed word, and each of its ends."""
+        self.concept = functools.lru_cache(maxsize=4096)(self._concept)
 
-    def concept(self, mention: str, stated: str | None = None) -> str | None:
+    def _concept(self, mention: str, stated: str | None = None) -> str | None:
         """The user's list comes first, then the concept that a file has `stated`, then the packaged list."""
         key = comparable(mention)
         usual = stated or self._usual.get(key)

@@ -6,6 +6,7 @@ from medner_jax.clinical.outline import Outline
 from medner_jax.clinical.scopes import CLAUSE
 
 _OWN = re.compile(r"a[^Fdra]*+[dr]|(?P<duration>[dr])")  # After an act (吃了三天), it is the act that lasted.
+_MAY_MATTER = re.compile("[Fdr]")
 _ALONE = re.compile(r"[fyOAwil]{0,6}+[dr][fo.]{0,3}+[,;?]")
 
 
@@ -16,6 +17,8 @@ def link_durations(outline: Outline) -> None:
         return
     running = None
     for clause in CLAUSE.finditer(symbols):
+        if running is None and not _MAY_MATTER.search(clause[0]):
+            continue
         findings = outline.within(*clause.span())
         own = [found.start() for found in _OWN.finditer(symbols, *clause.span()) if found["duration"]]
         if any(mark in clause[0] for mark in "wTbgpa"):  # Time has moved on: 咳嗽3天，今天发烧.

@@ -4,12 +4,13 @@ The rules are regular expressions over these symbols, so the words themselves st
 """
 
 import bisect
+import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from medner_jax.clinical.durations import PHRASE, is_duration
+from medner_jax.clinical.durations import find_times
 from medner_jax.clinical.knowledge import Rules, Words
 from medner_jax.documents import Entity
 from medner_jax.text import fold_lines
@@ -32,6 +33,10 @@ _MARKS = (
 )
 # Control characters, which visible text lacks, stand in for what has been recognised before the cues are.
 _STAND_INS = {"F": "\2", "d": "\3", "r": "\4", "g": "\5", "b": "\6", ".": "\7"}
+_FILLER = "\1"  # Follows a stand-in, so that the text keeps its length. It has no symbol.
+_LONGEST_STAND_IN = 12  # That is found as one word. The rest of a longer one is found a filler at a time.
+_MOST_DOTS = 9  # No rule reaches further.
+_DOTS = ["." * count for count in range(_MOST_DOTS + 1)]
 _IDLE_SPACE = re.compile(r"\0+|(?<![㐀-鿿]) +|(?<! ) ++(?![㐀-鿿])")
 _FULL_STOP = re.compile(r"(?<!\d)\.|\.(?!\d)")
 _REACHING_ON = frozenset("Nnvj,HQ;?")
@@ -65,31 +70,46 @@ class Finding:
 
 def cue_words(rules: Rules) -> Words:
     cues = {word: SYMBOLS[kind] for word, kind in rules.kinds["cues"].items()}
-    return Words(cues | _MARKS | {stand_in: symbol for symbol, stand_in in _STAND_INS.items()})
+    stand_ins = {mark + _FILLER * n: symbol for symbol, mark in _STAND_INS.items() for n in range(_LONGEST_STAND_IN)}
+    return Words(cues | _MARKS | stand_ins | {_FILLER: ""})
 
 
 class Outline:
-    symbols: str
-    spans: list[tuple[int, int]]
-    """Where each symbol lies in `visible`."""
-
     def __init__(self, text: str, findings: Sequence[Entity], opaque: Sequence[Entity], words: Words, at: int) -> None:
         """`text` begins at `at` in the entities' document. `opaque` entities, such as drugs, hide their words."""
         self._text = text
         self.visible, self._offsets = _visible(text)
         self.findings: list[Finding] = []
-        for entity in findings:
-            start, end = self._within(entity, at)
-            if self.findings and start < self.findings[-1].end:
+        reach = -1
+        for entity, (start, end) in zip(findings, self._visible_spans(findings, at), strict=True):
+            if start < reach:
                 self.findings[-1].entities.append(entity)
-                self.findings[-1].end = max(self.findings[-1].end, end)
+                reach = self.findings[-1].end = max(reach, end)
             else:
-                self.findings.append(Finding([entity], start, max(end, start + 1)))
+                reach = end if end > start else start + 1
+                self.findings.append(Finding([entity], start, reach))
         hidden = [(finding.start, finding.end, "F") for finding in self.findings]
-        hidden += [(*self._within(entity, at), ".") for entity in opaque]
-        hidden += _times(self.visible)
-        self._read(*_masked(self.visible, hidden), words)
-        self._places = [finding.place for finding in self.findings]
+        hidden += [(start, end, ".") for start, end in self._visible_spans(opaque, at)] if opaque else ()
+        hidden += find_times(self.visible)
+        masked, self._hidden_ends = _masked(self.visible, hidden)
+        self._words = words.find(masked + "。")
+        self._pieces = _pieces(self._words, words.kinds, masked)
+        self._piece_ends: list[int] = []
+        self.symbols = "".join(self._pieces)
+        self._places, place = [], -1
+        for finding in self.findings:
+            place = finding.place = self.symbols.index("F", place + 1)
+            self._places.append(place)
+
+    def span(self, place: int) -> tuple[int, int]:
+        """Where a symbol lies in `visible`. Each dot of a stretch without cues stands for all of it."""
+        self._piece_ends = self._piece_ends or list(itertools.accumulate(map(len, self._pieces)))
+        index = bisect.bisect(self._piece_ends, place)
+        _, start, end = self._words[index]
+        is_word = place == self._piece_ends[index] - 1 and (self.symbols[place] != "." or start in self._hidden_ends)
+        if is_word:
+            return start, self._hidden_ends.get(start, end)
+        return self._words[index - 1][2] if index else 0, start
 
     def within(self, first: int, after: int) -> list[Finding]:
         """The findings among these symbols."""
@@ -98,52 +118,56 @@ class Outline:
     def as_questions(self) -> None:
         """From a doctor, 几天 asks how many days. From a patient it is several."""
         if "几" in self.visible:
-            pairs = zip(self.symbols, self.spans, strict=True)
-            self.symbols = "".join("U" if s == "d" and self.visible[start] == "几" else s for s, (start, _) in pairs)
+            self.symbols = "".join(
+                "U" if symbol == "d" and self.visible[self.span(place)[0]] == "几" else symbol
+                for place, symbol in enumerate(self.symbols)
+            )
 
     def word(self, place: int) -> str:
         """A symbol's characters, as they were written."""
-        return self.written(*self.spans[place])
+        return self.written(*self.span(place))
 
     def written(self, start: int, end: int) -> str:
-        return self._text[slice(*self.offsets_of(max(start, 0), min(end, len(self.visible))))]
+        return self._text[slice(*self.offsets_of(start, end))]
 
     def offsets_of(self, start: int, end: int) -> tuple[int, int]:
         """From the visible text's offsets to the text's own."""
+        start, end = max(start, 0), min(end, len(self.visible))
         if self._offsets is None or start >= end:
             return start, end
         return self._offsets[start], self._offsets[end - 1] + 1
 
-    def _within(self, entity: Entity, at: int) -> tuple[int, int]:
-        start, end = entity.start - at, entity.end - at
-        if self._offsets is None:
-            return start, end
-        return bisect.bisect_left(self._offsets, start), bisect.bisect_left(self._offsets, end)
+    def _visible_spans(self, entities: Sequence[Entity], at: int) -> list[tuple[int, int]]:
+        spans, offsets = [(entity.start - at, entity.end - at) for entity in entities], self._offsets
+        if offsets is None:
+            return spans
+        return [(bisect.bisect_left(offsets, start), bisect.bisect_left(offsets, end)) for start, end in spans]
 
-    def _read(self, masked: str, ends: dict[int, int], words: Words) -> None:
-        symbols: list[str] = []
-        spans: list[tuple[int, int]] = []
-        kinds, findings, reached = words.kinds, iter(self.findings), 0
-        for index, start, end in words.find(masked + "。"):
-            symbol = kinds[index]
-            if start > reached:
-                gap = min(start - reached, 9)  # No rule reaches further.
-                symbols += "." * gap
-                spans += [(reached, start)] * gap
-            if start in ends:
-                end = ends[start]
-                if symbol == "F":
-                    next(findings).place = len(symbols)
-            reached = end
-            if symbol in " \n":
-                # 过敏史：无 is complete, whereas a bare 无 reaches on over the break.
-                is_value = len(spans) > 1 and symbols[-1] in "Nnv" and masked[spans[-1][0] - 1] in ":：\1\2"
-                if not symbols or (symbols[-1] in _REACHING_ON and not is_value):
-                    continue
-                symbol = "," if symbol == " " else ";"
-            symbols.append(symbol)
-            spans.append((start, end))
-        self.symbols, self.spans = "".join(symbols), spans
+
+def _pieces(words: Sequence[tuple[int, int, int]], kinds: Sequence[str], masked: str) -> list[str]:
+    """For each word that was found, a dot for each other character before it, and then its own symbol."""
+    pieces, reached = [], 0
+    for index, start, end in words:
+        gap = start - reached
+        pieces.append(_DOTS[gap if gap < _MOST_DOTS else _MOST_DOTS] + kinds[index])
+        reached = end
+    if " " in masked or "\n" in masked:
+        _read_breaks(pieces, words, masked)
+    return pieces
+
+
+def _read_breaks(pieces: list[str], words: Sequence[tuple[int, int, int]], masked: str) -> None:
+    """A space is a comma and a line break is a full stop, unless what comes before it reaches on."""
+    last, last_start = "", 0
+    for index, (piece, (_, start, _)) in enumerate(zip(pieces, words, strict=True)):
+        if piece.endswith((" ", "\n")):
+            dots = piece[:-1]
+            # 过敏史：无 is complete, whereas a bare 无 reaches on over the break.
+            is_value = last in ("N", "n", "v") and last_start > 0 and masked[last_start - 1] in ":：\1\2"
+            reaches_on = not dots and (not last or (last in _REACHING_ON and not is_value))
+            piece = pieces[index] = "" if reaches_on else dots + ("," if piece[-1] == " " else ";")
+        if piece:
+            last, last_start = piece[-1], start
 
 
 def _visible(text: str) -> tuple[str, list[int] | None]:
@@ -157,20 +181,15 @@ def _visible(text: str) -> tuple[str, list[int] | None]:
     return marked.replace("\0", ""), [offset for offset, character in enumerate(marked) if character != "\0"]
 
 
-def _times(visible: str) -> Iterator[tuple[int, int, str]]:
-    for phrase in PHRASE.finditer(visible):
-        if phrase["ago"]:
-            yield *phrase.span(), "g" if "年" in phrase[0] else "b"
-        elif is_duration(phrase):
-            yield *phrase.span(), "r" if phrase["recent"] else "d"
-
-
 def _masked(visible: str, hidden: Sequence[tuple[int, int, str]]) -> tuple[str, dict[int, int]]:
     """The text with a stand-in over each stretch, and where each ends. Of two that overlap, the first listed stays."""
-    characters, taken, ends = [*visible, *"。" * len(hidden)], bytearray(len(visible) + len(hidden)), {}
+    taken, kept = bytearray(len(visible) + len(hidden)), []
     for start, end, symbol in hidden:
         if start < end and taken.find(1, start, end) < 0:
             taken[start:end] = b"\1" * (end - start)
-            characters[start:end] = _STAND_INS[symbol] + "\1" * (end - start - 1)
-            ends[start] = end
-    return "".join(characters[: max(len(visible), *ends.values(), 0)]), ends
+            kept.append((start, end, symbol))
+    parts, ends, reached = [], {}, 0
+    for start, end, symbol in sorted(kept):
+        parts += (visible[reached:start], _STAND_INS[symbol].ljust(end - start, _FILLER))
+        reached = ends[start] = end
+    return "".join(parts) + visible[reached:], ends

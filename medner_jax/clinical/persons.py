@@ -9,6 +9,7 @@ from medner_jax.clinical.outline import Outline
 from medner_jax.clinical.scopes import SENTENCE
 
 _PATIENT, _SELF, _CHILD, _FAMILY, _OTHERS, _SAME = "123456"
+_SOMEONE_ELSE = re.compile("[345Y]")
 _NAMES = re.compile(r"(?<![Ff])1|[23456]")
 _TURNS = re.compile(r"(?<![Ff])1|[23456FY;?]")  # 高血压患者 names nobody.
 _AS_HISTORY = re.compile(r"[45][flpA]*+[yGI][^F,;?45]{0,4}+F[Fjfh]*+")
@@ -18,7 +19,7 @@ _SOMEONE_ELSES = ("其", "患者", "患儿")
 
 def read_subjects(turns: Sequence[tuple[Outline, Role | None]]) -> None:
     """Sets the `subject` of a consultation's findings: None for the patient's, else family or other."""
-    if not any(mark in outline.symbols for outline, _ in turns for mark in "345Y"):
+    if not any(_SOMEONE_ELSE.search(outline.symbols) for outline, _ in turns):
         return
     for outline, role in turns:
         _name_persons(outline, role)
@@ -48,7 +49,7 @@ def _name_persons(outline: Outline, role: Role | None) -> None:
         elif person == "Y" and symbol not in (_PATIENT, _SELF):
             continue
         elif symbol in (_FAMILY, _OTHERS):
-            word = outline.visible[slice(*outline.spans[found.start()])]
+            word = outline.visible[slice(*outline.span(found.start()))]
             person = third = symbol + _relation(word)
             theirs = person if word.startswith(_SOMEONE_ELSES) else theirs
             person = "" if symbols[found.end()] == "E" else person  # 母亲代诉

@@ -6,7 +6,6 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 from medner_jax.clinical.knowledge import Role, Words
 from medner_jax.clinical.lasting import replied_duration
@@ -22,27 +21,31 @@ _SENTENCE_END = re.compile("[;?]")
 _LONGEST_RUN = 6
 
 
-@dataclass
+@dataclass(slots=True)
 class Turn:
     speaker: object
     role: Role | None
     has_findings: bool
     make_outline: Callable[[], Outline]
+    _outline: Outline | None = None
 
-    @cached_property
+    @property
     def outline(self) -> Outline:
         """Most turns have no finding, and are read only if they may answer a question."""
-        return self.make_outline()
+        self._outline = self._outline or self.make_outline()
+        return self._outline
 
 
 def read_replies(turns: Sequence[Turn], replies: Words, name_of: Callable[[Finding], str]) -> None:
     """Settles questions and a doctor's passing mentions. `name_of` is the same for mentions of the same thing."""
-    runs = [list(run) for _, run in itertools.groupby(turns, lambda turn: turn.role or turn.speaker)]
-    for run, following, later in zip(runs, [*runs[1:], []], [*runs[2:], [], []], strict=False):
-        for index, turn in enumerate(run):
-            if turn.has_findings:
-                _answer_own_questions(turn, replies)
-                if following and len(run) - index <= _LONGEST_RUN:
+    for turn in turns:
+        if turn.has_findings:
+            _answer_own_questions(turn, replies)
+    if len(turns) > 1:
+        runs = [list(run) for _, run in itertools.groupby(turns, lambda turn: turn.role or turn.speaker)]
+        for run, following, later in zip(runs, runs[1:], [*runs[2:], []], strict=False):
+            for turn in run[-_LONGEST_RUN:]:
+                if turn.has_findings:
                     _answer(turn, run[-_LONGEST_RUN:], following[:_LONGEST_RUN], later, replies)
     _carry([(finding, turn.role) for turn in turns if turn.has_findings for finding in turn.outline.findings], name_of)
 
@@ -50,7 +53,7 @@ def read_replies(turns: Sequence[Turn], replies: Words, name_of: Callable[[Findi
 def _answer_own_questions(turn: Turn, replies: Words) -> None:
     """A transcript without speakers: 发烧吗？没有。"""
     outline = turn.outline
-    if turn.role is None and "?" in outline.symbols:
+    if turn.role is None and "?" in outline.symbols[:-2]:
         ends = [-1, *(end.start() for end in _SENTENCE_END.finditer(outline.symbols))]
         for before, end, after in zip(ends, ends[1:], ends[2:], strict=False):
             asked = [finding for finding in outline.within(before, end) if finding.mood == "asked"]
@@ -94,11 +97,11 @@ def _take_duration(findings: Sequence[Finding], reply: Turn) -> None:
 
 def _take(asked: Sequence[Finding], reply: Outline, place: int, replies: Words, *, strictly: bool) -> bool:
     """Whether the reply, from this symbol on, is a yes or a no. `strictly`, a yes must be all of its clause."""
-    symbols, start = reply.symbols, reply.spans[place][0]
+    symbols, start = reply.symbols, reply.span(place)[0]
     if no := _NO.match(symbols, place):
-        return _settle(asked, reply.written(start, reply.spans[no.end() - 2][1]), denied=True)
+        return _settle(asked, reply.written(start, reply.span(no.end() - 2)[1]), denied=True)
     if (echo := _ECHO.match(symbols, place)) and len(echo[0]) > 1:  # 不烧 or 特别怕, where no finding was marked.
-        words = reply.written(start, reply.spans[echo.end() - 2][1])
+        words = reply.written(start, reply.span(echo.end() - 2)[1])
         said = words.rstrip("了的啊呀")[-1:] if echo["no"] or len(words) <= 3 else ""
         if named := [finding for finding in asked if said and said in finding.entities[0].text]:
             return _settle(named, words, denied=bool(echo["no"]))
@@ -116,7 +119,7 @@ def _take(asked: Sequence[Finding], reply: Outline, place: int, replies: Words, 
         agrees = reply.written(start, start + length)
         return _settle(asked, agrees, denied=asked[0].asked_in_the_negative and "有" not in agrees)
     if len(asked) == 1 and (degree := _DEGREE.match(symbols, place)):
-        return _settle(asked, reply.written(start, reply.spans[degree.end() - 2][1]), denied=False)
+        return _settle(asked, reply.written(start, reply.span(degree.end() - 2)[1]), denied=False)
     return False
 
 

@@ -29,6 +29,7 @@ _AFTER_LIST = re.compile(
     rf"(?P<earlier>(?>(?:{LIST}f*+,(?=F))*))(?P<list>{LIST})"
     rf"(?:{_GONE}|[fehi]*+(?P<hedged>H)[fi]*+(?=[,;?])|[fehyiKAl]*+(?P<asked>[q?]|Q[fy]*+(?=[,;?]))|{_GONE_SINCE})?"
 )
+_CUE_AFTER = re.compile("[ZNnvHqQ?]")
 _REACHING = re.compile(rf"[HQD][fiOK1-6]*+[^,;?TKHQDOW]*+{_MORE_LISTS}")
 _CONDITION = re.compile(r"C[^,;?TwCW]*+(?:,(?![1-6])[^,;?TwCW]*+){0,2}")
 _GENERAL = re.compile(rf"L[^,;?TL]*+{_MORE_LISTS}(?:,fi{LIST})?")  # …，表现为心慌
@@ -39,6 +40,7 @@ _DIAGNOSIS = re.compile(rf"(?:G|(?<![Ff])[13][fAw]*+[yi])[^,;?FG13]{{0,6}}+{LIST
 _HISTORY = re.compile(rf"{LIST}(?:[fe]*+(?P<history>h))?")
 _PAST = re.compile(r"[pg][^,;?wrbopg]*+(?:,?(?P<began>o)|[^;?wrbASTopg2]*+)")
 _REPEATED = re.compile(r"(?<![不没])([^\W不没]{1,3})[不没]\1")
+_MAY_REPEAT = re.compile(r"[不没](?:(?<=(.).)\1|(?<=(..).)\2|(?<=(...).)\3)")  # Quicker, as it starts at 不 or 没.
 _ASKING = re.compile("[qQ?]")
 _NOT_IF = re.compile(rf"[Nnv]f*+{LIST}f*+a")
 _LONGEST_REMARK = 60
@@ -54,13 +56,13 @@ def read_scopes(outline: Outline, role: Role | None) -> None:
     _cues_after(outline, role)
     for scope in _REACHING.finditer(symbols):
         _mark(outline, scope, _REACHING_MOODS[scope[0][0]])
-    for choice in _CHOICE.finditer(symbols):
+    for choice in _CHOICE.finditer(symbols) if "S" in symbols else ():
         _set(outline.within(*choice.span()), "asked", outline.word(choice.start("cue")))
     for advice in _ALL_PATIENTS.finditer(symbols) if "M" in symbols else ():
         _set(outline.within(*advice.span()), "general", outline.word(advice.start("cue")))
-    if "不" in outline.visible or "没" in outline.visible:
+    if _MAY_REPEAT.search(outline.visible):
         _repeated_questions(outline)
-    for scope in _CONDITION.finditer(symbols):
+    for scope in _CONDITION.finditer(symbols) if "C" in symbols else ():
         # 如果咳嗽加重 supposes the worsening, not the cough.
         doubtful = [f for f in outline.within(*scope.span()) if symbols[f.place + 1] != "P"]
         _set(doubtful, "supposed", outline.word(scope.start()))
@@ -105,13 +107,13 @@ def _denials(outline: Outline) -> None:
         if scope[0][0] == "N" and symbols.endswith(("F,F,", "."), 0, scope.start()) and "," in scope[0]:
             end = scope.start() + scope[0].index(",")
         _set(outline.within(scope.start(), end), "denied", outline.word(scope.start()))
-    for scope in _RHETORICAL.finditer(symbols):
+    for scope in _RHETORICAL.finditer(symbols) if "R" in symbols else ():
         _mark(outline, scope, "affirmed")
 
 
 def _cues_after(outline: Outline, role: Role | None) -> None:
     symbols = outline.symbols
-    for found in _AFTER_LIST.finditer(symbols):
+    for found in _AFTER_LIST.finditer(symbols) if _CUE_AFTER.search(symbols) else ():
         kind = found.lastgroup
         if kind in ("list", None):
             continue

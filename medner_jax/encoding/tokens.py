@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Int
 
-from medner_jax.documents import Entity, Span
+from medner_jax.documents import Entity, Span, new_entity
 from medner_jax.encoding.pinyin import pinyin_ids
 from medner_jax.encoding.vocabulary import Vocabulary
 from medner_jax.text import fold
@@ -32,12 +32,16 @@ class Tokens:
 
     def entities(self, spans: Iterable[Span], labels: Sequence[str]) -> tuple[Entity, ...]:
         """The mentions that scored spans cover, with offsets into the untouched text."""
-        entities = []
-        for span in spans:
-            first, after = self._trim(span.start, span.end)
-            if first < after:
-                start, end = self.offsets.item(first), self.offsets.item(after - 1) + 1
-                entities.append(Entity(start, end, labels[span.label], self.text[start:end], span.score))
+        entities, text = [], self.text
+        is_whole = len(self.characters) == len(text)
+        for start, end, label, score in spans:
+            mention = self.characters[start:end]
+            if mention != mention.strip():
+                start, end = self._trim(start, end)
+            if start < end:
+                if not is_whole:
+                    start, end = self.offsets.item(start), self.offsets.item(end - 1) + 1
+                entities.append(new_entity(start, end, labels[label], text[start:end], score))
         return tuple(entities)
 
     def _trim(self, start: int, end: int) -> tuple[int, int]:

@@ -46,12 +46,12 @@ class Vocabulary:
         Invisible characters get no token. A run of whitespace gets one, and none at either end of the text.
         """
         codes = code_points(text)
-        ids = self._by_code_point[codes]
-        if ids.min(initial=0) >= 0:
+        ids = self._by_code_point.take(codes)
+        if not len(ids) or ids[ids.argmin()] >= 0:  # On short arrays, `min` is several times slower.
             return ids, np.arange(len(ids))
-        for code in np.unique(codes[ids == _NOT_LOOKED_UP]).tolist():
+        for code in set(codes[ids == _NOT_LOOKED_UP].tolist()):
             self._by_code_point[code] = self._look_up(chr(code))
-        ids = self._by_code_point[codes]
+        ids = self._by_code_point.take(codes)
         offsets = np.flatnonzero(ids != _INVISIBLE)
         printed = ids[offsets] != _WHITESPACE
         after_printed = np.append(False, printed)[:-1]

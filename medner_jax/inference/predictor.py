@@ -169,11 +169,16 @@ def _collect(
     for (row, column), index in owners.items() if statuses is not None else ():
         found.votes[index] = statuses[row, column + 1 : column + pieces[index].size - 1]
     filled = np.nonzero(label >= 0)
-    positions = rows.positions[filled[0], start[filled]]
-    columns = (filled[0], start[filled], positions, end[filled] - start[filled], label[filled])
+    columns = start[filled]
+    # A token's position counts from its window's [CLS], and so leads to the window.
+    owner_at = np.zeros(rows.ids.shape, np.int64)
+    for place, index in owners.items():
+        owner_at[place] = index
+    positions = rows.positions[filled[0], columns]
+    indices = owner_at[filled[0], columns - positions].tolist()
+    firsts = np.array([pieces[index].start for index in indices], np.int64) + positions - 1
     probabilities = score[filled].astype(np.float64)
-    scores = (calibration(probabilities) if calibration else probabilities).round(6).tolist()
-    for row, column, position, length, kind, probability in zip(*(c.tolist() for c in columns), scores, strict=True):
-        index = owners[row, column - position]
-        first = pieces[index].start + position - 1
-        found.spans[index].append(Span(first, first + length, kind, probability))
+    scores = (calibration(probabilities) if calibration else probabilities).round(6)
+    values = (array.tolist() for array in (firsts, firsts + end[filled] - columns, label[filled], scores))
+    for index, span in zip(indices, map(Span, *values), strict=True):
+        found.spans[index].append(span)

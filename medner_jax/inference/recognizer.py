@@ -43,6 +43,10 @@ class _Turn(NamedTuple):
     votes: Float[np.ndarray, "tokens 3"] | None
 
 
+_Chunk = list[list[_Turn]]
+"""The turns of some consultations."""
+
+
 class Recognizer:
     """Finds entities in texts of any length, and assesses the findings. `medner_jax.load` makes one."""
 
@@ -95,7 +99,7 @@ class Recognizer:
         self.predictor.use(params)
 
     def __call__(self, text: str | Document) -> Document:
-        return self._predicted(self._start([[_as_document(text, 1)]])()[0])[0]
+        return self._predicted(self._start([[_as_document(text, 1)]])())[0][0]
 
     def pipe(self, texts: Iterable[str | Document]) -> Iterator[Document]:
         """One Document for each text, lazily and in order. Entities that a Document had are replaced.
@@ -111,20 +115,25 @@ class Recognizer:
     def predict_consultations(
         self, consultations: Iterable[list[Document]], amend: Amendment | None = None, assessor: Assessor | None = None
     ) -> Iterator[list[Document]]:
-        return (self._predicted(turns, amend, assessor) for turns in self._read(consultations))
+        return (each for chunk in self._read(consultations) for each in self._predicted(chunk, amend, assessor))
 
     def assess_consultations(self, consultations: Iterable[list[Document]]) -> Iterator[list[Document]]:
         if self.status_source != "learned":
             return self.assessor.all(consultations)
-        return (self._assessed([turn.document for turn in turns], turns) for turns in self._read(consultations))
+        return (
+            each
+            for chunk in self._read(consultations)
+            for each in self._assessed([[turn.document for turn in turns] for turns in chunk], chunk)
+        )
 
     def on_gold(self, gold: Sequence[Document]) -> Iterator[tuple[Document, Document]]:
         """For each text, its prediction and its gold spans assessed afresh. The network is given only the texts."""
 
         def both(consultations: Iterable[list[Document]]) -> Iterator[list[tuple[Document, Document]]]:
-            for turns in self._read(consultations):
-                spans = [without_assessment(turn.document) for turn in turns]
-                yield list(zip(self._predicted(turns), self._assessed(spans, turns), strict=True))
+            for chunk in self._read(consultations):
+                spans = [[without_assessment(turn.document) for turn in turns] for turns in chunk]
+                for pair in zip(self._predicted(chunk), self._assessed(spans, chunk), strict=True):
+                    yield list(zip(*pair, strict=True))
 
         return self._each(gold, both)
 
@@ -137,13 +146,18 @@ class Recognizer:
         return by_consultation(runs, _itself, process)
 
     def _predicted(
-        self, turns: Sequence[_Turn], amend: Amendment | None = None, assessor: Assessor | None = None
-    ) -> list[Document]:
+        self, chunk: _Chunk, amend: Amendment | None = None, assessor: Assessor | None = None
+    ) -> list[list[Document]]:
         amend = amend or self._with_dictionary
-        found = [t.document.with_entities(amend(t.document, t.tokens.entities(t.spans, self.labels))) for t in turns]
-        assessed = self._assessed(found, turns, assessor)
+        found = [
+            [t.document.with_entities(amend(t.document, t.tokens.entities(t.spans, self.labels))) for t in turns]
+            for turns in chunk
+        ]
+        assessed = self._assessed(found, chunk, assessor)
+        if not self.min_score:
+            return assessed
         # Unsure entities go last, since one may be the link by which a cue reaches the rest of a list.
-        return [d.with_entities(filter(self._is_sure, d.entities)) for d in assessed] if self.min_score else assessed
+        return [[d.with_entities(filter(self._is_sure, d.entities)) for d in documents] for documents in assessed]
 
     def _is_sure(self, entity: Entity) -> bool:
         return entity.score is None or entity.source == "dictionary" or entity.score >= self.min_score
@@ -153,23 +167,26 @@ class Recognizer:
         return self.dictionary.amended(document.text, entities, nested=nests) if self.dictionary else list(entities)
 
     def _assessed(
-        self, documents: Sequence[Document], turns: Sequence[_Turn], assessor: Assessor | None = None
-    ) -> list[Document]:
-        learned = partial(self._learned_status, turns) if self.status_source == "learned" else None
-        return (assessor or self.assessor)(documents, learned)
+        self, consultations: Sequence[Sequence[Document]], chunk: _Chunk, assessor: Assessor | None = None
+    ) -> list[list[Document]]:
+        if self.status_source == "none" and not assessor:
+            return list(map(list, consultations))
+        is_learned = self.status_source == "learned"
+        learned = [partial(self._learned_status, turns) if is_learned else None for turns in chunk]
+        return (assessor or self.assessor).many(consultations, learned)
 
     def _learned_status(self, turns: Sequence[_Turn], number: int, entity: Entity) -> list[float] | None:
         _, tokens, _, votes = turns[number]
         spans = tokens.spans([entity], {entity.label: 0}) if entity.label in self.model.status_labels else []
         return votes[spans[0].start : spans[0].end].mean(0).tolist() if spans and votes is not None else None
 
-    def _read(self, consultations: Iterable[list[Document]]) -> Iterator[list[_Turn]]:
+    def _read(self, consultations: Iterable[list[Document]]) -> Iterator[_Chunk]:
         """The devices work on each chunk while the one before is unpacked, assessed and written."""
-        finish: Callable[[], list[list[_Turn]]] = list
+        finish: Callable[[], _Chunk] = list
         for chunk in self._chunks(consultations):
             previous, finish = finish, self._start(chunk)
-            yield from previous()
-        yield from finish()
+            yield previous()
+        yield finish()
 
     def _chunks(self, consultations: Iterable[list[Document]]) -> Iterator[list[list[Document]]]:
         chunk, size = [], 0
@@ -182,7 +199,7 @@ class Recognizer:
         if chunk:
             yield chunk
 
-    def _start(self, consultations: Sequence[list[Document]]) -> Callable[[], list[list[_Turn]]]:
+    def _start(self, consultations: Sequence[list[Document]]) -> Callable[[], _Chunk]:
         model = self.model
         passages = [each for turns in consultations for each in model.passages(turns, self.assessor.rules)]
         windows = [passage.windows(model.config.model.max_length) for passage in passages]
@@ -195,7 +212,7 @@ class Recognizer:
         with explaining_memory(_LESS_MEMORY):
             wait = self.predictor.start(pieces)
 
-        def finish() -> list[list[_Turn]]:
+        def finish() -> _Chunk:
             with explaining_memory(_LESS_MEMORY):
                 spans, votes = map(iter, wait())
             nests = model.config.model.nests
