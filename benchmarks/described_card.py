@@ -71,7 +71,7 @@ def described_device(card: Card) -> Any:
         raise SystemExit('This needs JAX\'s CUDA plugin, though no card: pip install -e ".[cuda]"')
     # JAX would ask the installed cuDNN, which it has not loaded on a machine without a card.
     fused_attention_stablehlo.check_cudnn_version = lambda: 90_000 + 100 * _CUDNN_MINOR
-    topology = xla_bridge._topology_factories["cuda"](card.name, target_config=description, topology="1x1x1")
+    topology: Any = xla_bridge._topology_factories["cuda"](card.name, target_config=description, topology="1x1x1")
     return topology._make_compile_only_devices()[0]
 
 

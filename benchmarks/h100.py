@@ -17,7 +17,7 @@ import jax
 from medner_jax import Config, Document, Entity, preset
 from medner_jax.encoding.terms import Terms
 from medner_jax.encoding.vocabulary import Vocabulary
-from medner_jax.inference.predictor import Predictor, usual_rows
+from medner_jax.inference.network import Network, usual_rows
 from medner_jax.nn.bert import Architecture
 from medner_jax.nn.small import small_architecture
 from medner_jax.nn.stacking import arranged
@@ -102,7 +102,7 @@ def measure(case: Case, dump: Path | None = None) -> dict[str, dict[str, Any]]:
     device = described_device(CARDS[case.card])
     model, documents = model_of(case)
     form = choose_formulation(model.config.precision, "auto", device)
-    predictor = Predictor(model, form, case.rows or usual_rows(device, model), [device])
+    network = Network(model, form, case.rows or usual_rows(device, model), [device])
     batches = Batches(make_examples(documents, model), model, devices=1, local=[0], one_shape=True)
     optimizer = make_optimizer(model.config, batches.steps)
     state = arranged(jax.eval_shape(lambda params: first_state(params, optimizer, 0), model.params), form)
@@ -126,9 +126,9 @@ def measure(case: Case, dump: Path | None = None) -> dict[str, dict[str, Any]]:
             "shape": shape,
         }
 
-    largest = predictor.shapes[-1]
+    largest = network.shapes[-1]
     return {
-        "predict": report("predict", largest, lambda: predictor.trace(model.params, largest)),
+        "predict": report("predict", largest, lambda: network.trace(model.params, largest)),
         "step": report("step", batches.shapes[0], lambda: step.trace(state, batches(0)[0])),
     }
 

@@ -15,21 +15,21 @@ from medner_jax.cli.process import collect_seldom, keep_freed_memory
 from medner_jax.encoding.packing import Rows
 from medner_jax.formats import read_texts
 from medner_jax.inference import Recognizer
-from medner_jax.nn.tagger import Params, Tagging
+from medner_jax.nn.tagger import Tagging
 
 _ROWS_ON_A_CARD = 64
 
 
 def replay_network(recognizer: Recognizer) -> None:
     """From now on, the network runs only for rows that it has not seen."""
-    forward, seen = recognizer.predictor.forward, dict[bytes, Tagging]()
+    run, seen = recognizer.network.run, dict[bytes, Tagging]()
 
-    def replayed(params: Params, rows: Rows) -> Tagging:
+    def replayed(rows: Rows) -> Tagging:
         if (key := rows.ids.tobytes()) not in seen:
-            seen[key] = forward(params, rows)
+            seen[key] = run(rows)
         return seen[key]
 
-    recognizer.predictor.forward = replayed  # type: ignore[method-assign]
+    recognizer.network.run = replayed  # type: ignore[method-assign]
 
 
 def characters_a_cpu_second(recognizer: Recognizer, texts: Sequence[str]) -> float:

@@ -11,14 +11,17 @@ import numpy as np
 import medner_jax
 from medner_jax.cli.process import keep_freed_memory
 from medner_jax.corpora import Corpus, Split
+from medner_jax.encoding.packing import Piece
+from medner_jax.encoding.windows import SPECIAL_TOKENS
 from medner_jax.hub import find_model
 from medner_jax.nn.crf import Chain, Transitions
-from medner_jax.runtime import product_dtype, replicated
+from medner_jax.nn.stacking import arranged
+from medner_jax.runtime import choose_formulation, replicated
 from medner_jax.training.batches import Batches, make_examples
 from medner_jax.training.optimizer import make_optimizer
 from medner_jax.training.run import tagging_loss
 from medner_jax.training.start import Start
-from medner_jax.training.step import State, make_step
+from medner_jax.training.step import first_state, make_step
 from medner_jax.weights.export import read_export, write_export
 from medner_jax.weights.model import Model
 
@@ -28,10 +31,8 @@ from workload import CRF_LENGTH, CRF_ROWS, CRF_TYPES, SENTENCE, Workload
 keep_freed_memory()
 
 
-def write_models(workload: Workload) -> tuple[str, int]:
-    """The full model under an untrained head and, if none was given, a student. Returns the device's name, and the
-    operations that a token costs the full model.
-    """
+def write_models(workload: Workload) -> str:
+    """The full model under an untrained head and, if none was given, a student. Returns the device's name."""
     config = medner_jax.preset("ours").override({"encoder.name": workload.encoder})
     split = Split("benchmark", workload.train)
     start = Start(config, Corpus("benchmark", split, split, None), None)
@@ -43,22 +44,29 @@ def write_models(workload: Workload) -> tuple[str, int]:
         settings = {"encoder.name": workload.encoder, "train.epochs": 1, "train.min_steps": 100}
         settings |= {"out": workload.student, "encoder.width": min(fast.encoder.width, model.architecture.hidden_size)}
         medner_jax.train(fast.override(settings), {"train": workload.train, "dev": workload.train[:50]})
+    return jax.devices()[0].device_kind
+
+
+def describe(workload: Workload) -> tuple[str, int]:
+    """The device's name, and the operations that a token costs the full model."""
+    model = read_export(find_model(workload.model))
     weights = [array.size for path, array in jax.tree.leaves_with_path(model.params) if path[-1].key != "embedding"]
     return jax.devices()[0].device_kind, 2 * sum(weights)
 
 
 def training(workload: Workload, batch_size: int) -> Work:
-    return _steps(read_export(workload.model), workload, batch_size, workload.steps)
+    return _steps(read_export(find_model(workload.model)), workload, batch_size, workload.steps)
 
 
 def _steps(model: Model, workload: Workload, batch_size: int, count: int | None) -> Work:
     """Steps from a real run's plan, packing included. With no `count`, a whole epoch."""
     devices = jax.devices()[:1]
     model = dataclasses.replace(model, config=model.config.override({"train.batch_size": batch_size}))
-    batches = Batches(make_examples(workload.train, model), model, devices=1, local=[0])
+    form = choose_formulation("auto", "auto", devices[0])
+    batches = Batches(make_examples(workload.train, model), model, devices=1, local=[0], one_shape=form.for_accelerator)
     optimizer = make_optimizer(model.config, batches.steps)
-    step = make_step(tagging_loss(model, product_dtype("auto", devices[0])), optimizer, devices)
-    state = replicated(State(np.int32(0), model.params, optimizer.init(model.params), np.uint32(0)), devices)  # type: ignore[arg-type]
+    step = make_step(tagging_loss(model, form), optimizer, devices, form)
+    state = replicated(arranged(first_state(model.params, optimizer, 0), form), devices)
 
     def work() -> float:
         nonlocal state
@@ -82,6 +90,16 @@ def prediction(workload: Workload, which: str, batch_size: int | None = None) ->
     return lambda: sum(len(d.text) for d in (map(recognizer, texts) if batch_size == 1 else recognizer.pipe(texts)))
 
 
+def network(workload: Workload, rows: int) -> Work:
+    """Full rows in and spans out, with none of the host's other work."""
+    recognizer = medner_jax.load(workload.model, batch_size=rows)
+    model, length = recognizer.model, recognizer.model.config.model.max_length - SPECIAL_TOKENS
+    piece = Piece(model.tokenize(SENTENCE * length), 0, 0, length, length)
+    rows *= recognizer.network.device_count
+    packed = model.pack([piece] * rows, [(row, 0) for row in range(rows)], (rows, piece.size))
+    return lambda: recognizer.network.run(packed).spans.label.size
+
+
 def sentence(workload: Workload, which: str) -> Work:
     recognizer = medner_jax.load(getattr(workload, which))
     return lambda: len([recognizer(SENTENCE)])
@@ -92,20 +110,23 @@ def command(workload: Workload, which: str | None) -> Work:
     return lambda: len([subprocess.run([sys.executable, "-m", "medner_jax", *words], check=True, capture_output=True)])
 
 
-def crf(_: Workload, job: str) -> Work:
-    random, tags = np.random.default_rng(0), 4 * CRF_TYPES + 1
-    shapes = [(CRF_ROWS, CRF_LENGTH, tags), (tags,), (tags, tags), (tags,)]
+def crf(_: Workload, job: str, chunked: bool = False, rows: int = CRF_ROWS, types: int = CRF_TYPES) -> Work:
+    random, tags = np.random.default_rng(0), 4 * types + 1
+    shapes = [(rows, CRF_LENGTH, tags), (tags,), (tags, tags), (tags,)]
     scores = jax.device_put([random.standard_normal(shape, np.float32) for shape in shapes])
-    segments, gold = jax.device_put([np.full((CRF_ROWS, CRF_LENGTH), value, np.int32) for value in (1, 0)])
+    segments, gold = jax.device_put([np.full((rows, CRF_LENGTH), value, np.int32) for value in (1, 0)])
 
     def chain(scores: list[jax.Array], segments: jax.Array) -> Chain:
-        return Chain(scores[0], Transitions(*scores[1:]), segments, masked=True)
+        return Chain(scores[0], Transitions(*scores[1:]), segments, masked=True, chunked=chunked)
 
     def loss(scores: list[jax.Array], segments: jax.Array, gold: jax.Array) -> jax.Array:
         return (chain(scores, segments).log_partition() - chain(scores, segments).path_score(gold)).sum()
 
     viterbi = jax.jit(lambda scores, segments: chain(scores, segments).best_path())
     gradient = jax.jit(jax.value_and_grad(loss))
+    if job == "decode":
+        decode = jax.jit(lambda *arrays: chain(*arrays).path_factors(chain(*arrays).best_path()))
+        return lambda: len([jax.block_until_ready(decode(scores, segments))])
     if job == "viterbi":
         return lambda: len([np.asarray(viterbi(scores, segments)).tolist()])
     return lambda: len([jax.block_until_ready(gradient(scores, segments, gold))])

@@ -29,7 +29,7 @@ def main() -> None:
     for maker, work in _WORK.items():
         entry = Entry(work, f"medner_side.{maker}", ("student",))
         with ExitStack() as stack:
-            runners = [stack.enter_context(closing(Runner(entry, workload))) for workload in workloads]
+            runners = [stack.enter_context(closing(Runner(entry, workload))).wait() for workload in workloads]
             for runner in runners * arguments.rounds:
                 runner.run()
         for model, runner in zip(arguments.models, runners, strict=True):

@@ -40,6 +40,8 @@ class Style(NamedTuple):
     tuned: bool
     """bfloat16 where the hardware has it, batches sorted by length and padded to their longest, and fused AdamW."""
     compiled: str | None = None
+    dense: bool = False
+    """BERT and one dense layer, with no CRF: a smaller model than ours, but the one that most people run."""
 
     @property
     def dtype(self) -> torch.dtype:
@@ -50,6 +52,7 @@ class Style(NamedTuple):
 STYLES = {
     "research": Style(256, False),
     "tuned": Style(128, True),
+    "dense": Style(128, True, dense=True),
     "compiled": Style(128, True, "default"),
     "graphs": Style(128, True, "reduce-overhead"),
 }
@@ -108,14 +111,14 @@ class Batcher:
 
 
 def _scorer(workload: Workload, style: Style) -> Any:
-    scorer = Scorer(workload.encoder, len(workload.labels)).to(DEVICE)
+    scorer = Scorer(workload.encoder, len(workload.labels), full=not style.dense).to(DEVICE)
     return torch.compile(scorer, dynamic=True, mode=style.compiled) if style.compiled else scorer
 
 
 def training(workload: Workload, style_name: str, batch_size: int) -> Work:
     style, types = STYLES[style_name], len(workload.labels)
     scorer, crf = _scorer(workload, style).train(), MaskedCrf(types).to(DEVICE)
-    parameters = [*scorer.parameters(), *crf.parameters()]
+    parameters = [*scorer.parameters(), *(() if style.dense else crf.parameters())]
     optimizer = torch.optim.AdamW(parameters, 5e-5, fused=style.tuned or None)
     batcher = Batcher(workload, style, batch_size)
     tags = [_tags(document, workload.labels) for document in workload.train]
@@ -135,7 +138,11 @@ def training(workload: Workload, style_name: str, batch_size: int) -> Work:
                 row[: len(characters)] = tags[text][start : start + len(characters)]
             with torch.autocast(DEVICE, torch.bfloat16, enabled=style.dtype == torch.bfloat16):
                 scores = scorer(ids, mask)
-            loss = -crf(scores, torch.from_numpy(gold).to(DEVICE), mask[:, 2:], reduction="mean")
+            targets, real = torch.from_numpy(gold).to(DEVICE), mask[:, 2:]
+            if style.dense:
+                loss = torch.nn.functional.cross_entropy(scores.mT, targets.masked_fill(~real, -100))
+            else:
+                loss = -crf(scores, targets, real, reduction="mean")
             loss.backward()
             torch.nn.utils.clip_grad_norm_(parameters, 1.0)
             optimizer.step()
@@ -155,19 +162,26 @@ def _tags(document: Document, labels: Sequence[str]) -> np.ndarray:
 Tagging = Callable[[Sequence[str]], list[list[tuple[int, int, str]]]]
 
 
-def _tagging(workload: Workload, batcher: Batcher, scorer: Callable[[Tensor, Tensor], Tensor]) -> Tagging:
+def _tagging(
+    workload: Workload, batcher: Batcher, scorer: Callable[[Tensor, Tensor], Tensor], *, dense: bool = False
+) -> Tagging:
     crf = MaskedCrf(len(workload.labels)).to(DEVICE)
+    decode = _best_tags if dense else crf.decode_at_once if DEVICE == "cuda" else crf.decode
 
     @torch.inference_mode()
     def tag(texts: Sequence[str]) -> list[list[tuple[int, int, str]]]:
         found: list[list[tuple[int, int, str]]] = [[] for _ in texts]
         for batch in batcher.batches(texts):
             ids, mask = batcher.tensors(batch)
-            for window, path in zip(batch, crf.decode(scorer(ids, mask), mask[:, 2:]), strict=True):
+            for window, path in zip(batch, decode(scorer(ids, mask), mask[:, 2:]), strict=True):
                 found[window.text] += _entities(path, window.start, workload.labels)
         return found
 
     return tag
+
+
+def _best_tags(scores: Tensor, real: Tensor) -> list[list[int]]:
+    return scores.argmax(-1).masked_fill(~real, 0).tolist()
 
 
 def _entities(path: Sequence[int], offset: int, labels: Sequence[str]) -> Iterator[tuple[int, int, str]]:
@@ -181,9 +195,8 @@ def _entities(path: Sequence[int], offset: int, labels: Sequence[str]) -> Iterat
 
 def _torch_tagging(workload: Workload, style_name: str, batch_size: int) -> Tagging:
     style = STYLES[style_name]
-    return _tagging(
-        workload, Batcher(workload, style, batch_size, by_tokens=True), _scorer(workload, style).to(style.dtype).eval()
-    )
+    batcher, scorer = Batcher(workload, style, batch_size, by_tokens=True), _scorer(workload, style)
+    return _tagging(workload, batcher, scorer.to(style.dtype).eval(), dense=style.dense)
 
 
 def _over_texts(tag: Callable[[Any], Sequence[Any]], texts: Sequence[str]) -> Work:

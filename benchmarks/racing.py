@@ -2,10 +2,13 @@
 
 import importlib
 import multiprocessing
+import os
+import signal
 import statistics
+import sys
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import Future, ProcessPoolExecutor
 from typing import Any, NamedTuple
 
 Work = Callable[[], float]
@@ -23,23 +26,50 @@ class Entry(NamedTuple):
 
 
 class Runner:
-    """A contender that has done its work once, so that compiling is behind it."""
+    """A contender, which at once begins to do its work a first time, so that compiling is behind it."""
 
     def __init__(self, entry: Entry, workload: Any) -> None:
+        self._name = entry.name
         self._process = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
-        self._first_size, self._first_seconds = self._process.submit(_prepare, entry, workload).result()
+        self._pid = self._process.submit(os.getpid)
+        self._first = self._process.submit(_prepare, entry, workload)
+        self._latest: Future = self._first
         self.rates: list[float] = []
 
-    def run(self) -> float:
-        self.rates.append(self._process.submit(_round).result())
+    def wait(self, seconds: float | None = None) -> "Runner":
+        self._first.result(seconds)
+        return self
+
+    def run(self, seconds: float | None = None) -> float:
+        self._latest = self._process.submit(_round)
+        self.rates.append(self._latest.result(seconds))
         return self.rates[-1]
+
+    def is_ready_by(self, deadline: float) -> bool:
+        return self._attempt(self.wait, deadline)
+
+    def run_by(self, deadline: float) -> None:
+        self._attempt(self.run, deadline)
+
+    def _attempt(self, action: Callable[[float], object], deadline: float) -> bool:
+        """A contender that fails or is late is stopped, so that it neither ends the others nor slows them."""
+        try:
+            action(max(deadline - time.monotonic(), 0))
+        except Exception as error:
+            print(f"{self._name} was stopped: {error!r:.500}", file=sys.stderr)
+            self.close()
+            return False
+        return True
 
     @property
     def warm_up_seconds(self) -> float:
         """What the first pass took beyond a usual one: compiling, above all."""
-        return max(self._first_seconds - self._first_size / statistics.median(self.rates), 0)
+        size, seconds = self._first.result()
+        return max(seconds - size / statistics.median(self.rates), 0)
 
     def close(self) -> None:
+        if not self._latest.done():
+            os.kill(self._pid.result(), signal.SIGTERM)
         self._process.shutdown()
 
 

@@ -28,6 +28,19 @@ class MaskedCrf(CRF):
         self.transitions.masked_fill_(self.no_move, _ILLEGAL)
         self.end_transitions.masked_fill_(self.no_end, _ILLEGAL)
 
+    def decode_at_once(self, scores: Tensor, real: Tensor) -> list[list[int]]:
+        """`decode`, padded with O. That reads each tag back from the card by itself, which no tuned peer would."""
+        best, pointers = self.start_transitions + scores[:, 0], []
+        staying = torch.arange(self.num_tags, device=scores.device)
+        for place in range(1, scores.shape[1]):
+            reached, previous = (best[:, :, None] + self.transitions).max(1)
+            best = torch.where(real[:, place, None], reached + scores[:, place], best)
+            pointers.append(torch.where(real[:, place, None], previous, staying))
+        path = [(best + self.end_transitions).argmax(1, keepdim=True)]
+        for previous in reversed(pointers):
+            path.append(previous.gather(1, path[-1]))
+        return torch.cat(path[::-1], 1).masked_fill(~real, 0).tolist()
+
 
 class Head(nn.Module):
     def __init__(self, width: int, heads: int, tags: int) -> None:

@@ -1,5 +1,7 @@
 """What every contender is given."""
 
+import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,5 +30,16 @@ class Workload:
 
     @property
     def model(self) -> Path:
-        """The full model, as an export."""
+        """The full model, as an export or a run."""
         return self.folder / "model"
+
+
+def first_texts(texts: Sequence[str], characters: int) -> list[str]:
+    """Enough to make this many characters. It goes round again if there are too few."""
+    chosen = []
+    for text in itertools.cycle(texts):
+        if characters <= 0:
+            break
+        chosen.append(text)
+        characters -= len(text)
+    return chosen

@@ -41,6 +41,10 @@ class Lexicon:
         self._forward = ahocorasick_rs.AhoCorasick(patterns, longest, store_patterns=False)
         self._backward = ahocorasick_rs.AhoCorasick([p[::-1] for p in patterns], longest, store_patterns=False)
 
+    def __reduce__(self) -> tuple[type, tuple]:
+        """For a worker process, which builds the automata again: they cannot be pickled."""
+        return Lexicon, (self.terms,)
+
     @functools.cached_property
     def fingerprint(self) -> int:
         return zlib.crc32(ascii(self.terms).encode())

@@ -1,7 +1,8 @@
 """A ratio means something only if the peer is the same model, and the command runs."""
 
+import re
+
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pytest
 
@@ -10,7 +11,7 @@ from medner_jax.corpora import load_corpus
 from medner_jax.encoding.packing import pack_alone
 from medner_jax.training.start import Start
 
-from support import ROOT, finish, start
+from support import ROOT, SMALL, finish, flags, start
 
 torch = pytest.importorskip("torch")
 
@@ -49,7 +50,7 @@ def test_the_pytorch_peer_computes_our_scores(encoder, toy_data):
     rows = [pack_alone(model.tokenize(text), model.vocabulary) for text in ("孩子头痛三天了，怎么办", "有点发烧")]
     ids = torch.nn.utils.rnn.pad_sequence([torch.tensor(row.ids[0]).long() for row in rows], batch_first=True)
     for row, theirs in zip(rows, peer(ids, ids != 0).detach().numpy(), strict=True):
-        ours = model.tagger(jnp.float32).apply({"params": params}, row, method="emissions")[0, 1:-1]
+        ours = model.tagger().apply({"params": params}, row, method="emissions")[0, 1:-1]
         np.testing.assert_allclose(ours, theirs[: len(ours)], atol=1e-4)
 
 
@@ -57,3 +58,40 @@ def test_the_comparison_runs_with_no_network(encoder, toy_data):
     options = ["--encoder", encoder, "--data", toy_data, "--rounds", 1, "--characters", 500, "--only", "student"]
     out, _ = finish(start(*options, launcher=[ROOT / "benchmarks/compare.py"], env={"HF_HUB_OFFLINE": "1"}))
     assert "| Student, prediction | BERT + CRF, ONNX Runtime int8 |" in out
+
+
+def test_the_peers_viterbi_for_a_card_equals_pytorch_crfs():
+    from torch_tagger import MaskedCrf
+
+    torch.manual_seed(0)
+    crf, scores, real = MaskedCrf(3), torch.randn(9, 9, 13), torch.ones(9, 9).tril().bool()
+    assert crf.decode_at_once(scores, real) == [path + [0] * (9 - len(path)) for path in crf.decode(scores, real)]
+
+
+def test_the_benchmark_for_a_card_runs_on_a_cpu(encoder, toy_data):
+    options = ["--encoder", encoder, "--data", toy_data, "--only", "training-256", "--peers", "tuned", *flags(SMALL)]
+    out, _ = finish(start(*options, launcher=[ROOT / "benchmarks/gpu.py"], env={"HF_HUB_OFFLINE": "1"}))
+    assert re.search(
+        r"nothing cached \| [\d.]+ s .*\n\| Training, batch 256 \| [\d,]+/s .* eager [\d,]+/s \| \*\*", out
+    )
+
+
+def test_the_count_of_a_programs_cost():
+    from described_card import cost_of
+
+    program = """
+%update (p: f32[1000,1000], q: f32[1,1000]) -> f32[1000,1000] {
+  %p = f32[1000,1000]{1,0} parameter(0)
+  %q = f32[1,1000]{1,0} parameter(1)
+  ROOT %changed = f32[1000,1000]{1,0} dynamic-update-slice(%p, %q, %i, %j)
+}
+%body (state: (f32[1000,1000])) -> (f32[1000,1000]) {
+  %a = f32[1000,1000]{1,0} get-tuple-element(%state), index=0
+  %product = (bf16[500,1000]{1,0}, s8[33554432]{0}) custom-call(%a, %a), custom_call_target="__cublas$gemm"
+  %kept = f32[1000,1000]{1,0} fusion(%a, %b), kind=kLoop, calls=%update
+}
+ENTRY %main (x: f32[1000,1000]) -> f32[1000,1000] {
+  %copied = f32[1000,1000]{1,0} copy(%x)
+  %loop = (f32[1000,1000]{1,0}) while(%t), condition=%c, body=%body, backend_config={"known_trip_count":{"n":"10"}}
+}"""
+    assert cost_of(program) == pytest.approx((21, 20, 4 + 10 * (1 + 0.004)))

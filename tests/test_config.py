@@ -1,12 +1,13 @@
 import importlib.metadata
 import json
+import time
 from types import SimpleNamespace
 
 import jax.numpy as jnp
 import pytest
 
-from medner_jax import Config, Document, Entity, MednerError, preset
-from medner_jax.runtime import explaining_memory, product_dtype
+from medner_jax import Config, Document, Entity, MednerError, preset, progress
+from medner_jax.runtime import choose_formulation, compiler_options, explaining_memory
 
 from support import ROOT, finish, start
 
@@ -85,8 +86,29 @@ def test_a_document_cannot_hold_a_shifted_entity():
 )
 def test_bfloat16_is_chosen_where_the_card_has_it(platform, capability, dtype):
     device = SimpleNamespace(platform=platform, compute_capability=capability)
-    assert product_dtype("auto", device) == dtype
-    assert product_dtype("float32", device) == jnp.float32
+    usual, exact = (choose_formulation(precision, "auto", device) for precision in ("auto", "float32"))
+    assert (usual.dtype, exact.dtype, usual.for_accelerator) == (dtype, jnp.float32, True)
+    assert (usual.has_cudnn_attention, exact.has_cudnn_attention) == (capability in ("9.0", "12.0"), False)
+    assert choose_formulation("bfloat16", "auto", device).has_cudnn_attention == usual.has_cudnn_attention
+
+
+def test_a_compiler_option_that_the_user_has_set_is_left_alone(monkeypatch):
+    device = SimpleNamespace(platform="gpu", compute_capability="9.0")
+    form = choose_formulation("auto", "auto", device)
+    assert compiler_options(form, device)["xla_gpu_autotune_level"] == 0
+    monkeypatch.setenv("XLA_FLAGS", "--xla_gpu_autotune_level=4")
+    assert "xla_gpu_autotune_level" not in compiler_options(form, device)
+
+
+def test_only_a_long_wait_is_explained(monkeypatch, capsys):
+    monkeypatch.setattr(progress, "_NOTICEABLE_SECONDS", 0.2)
+    with progress.saying_if_slow("Quick."):
+        pass
+    said, deadline = "", time.monotonic() + 60
+    with progress.saying_if_slow("Slow."):
+        while "\n" not in said and time.monotonic() < deadline:
+            said += capsys.readouterr().err
+    assert said == "Slow.\n"
 
 
 def test_a_real_allocation_failure_is_explained():

@@ -17,13 +17,15 @@ from medner_jax.cli.options import (
     load_dictionary,
     load_model,
     new_parser,
+    positive,
     reading_options,
 )
-from medner_jax.documents import Document
 from medner_jax.errors import MednerError
 
 if TYPE_CHECKING:
     from medner_jax.formats.items import Item
+
+_MOST_WORKERS = 64
 
 
 def main(argv: list[str]) -> None:
@@ -38,12 +40,21 @@ def main(argv: list[str]) -> None:
     parser.add_argument("--text", action="append", help="a text to read; may be repeated")
     parser.add_argument("--out", metavar="FILE", help="written when complete; after a kill, the same command goes on")
     parser.add_argument("--format", metavar="F", help=FORMAT_HELP)
+    parser.add_argument(
+        "--workers",
+        type=positive,
+        default=1,
+        metavar="N",
+        help="processes that tokenise, assess and write; an accelerator needs several to stay busy",
+    )
     add_overwrite(parser)
     add_min_score(parser)
     add_dictionary_options(parser)
     add_status_options(parser)
     add_reading_options(parser, annotations=False)
     arguments = parser.parse_intermixed_args(argv)
+    if arguments.workers > _MOST_WORKERS:
+        raise MednerError(f"--workers can be at most {_MOST_WORKERS}.")
     if not arguments.files and arguments.text is None:
         if sys.stdin.isatty():
             raise MednerError("There is nothing to read. Give a FILE, --text TEXT, or - for standard input.")
@@ -70,7 +81,7 @@ def _predict(arguments: argparse.Namespace) -> None:
     arguments.model = model
     recognizer = load_model(arguments, dictionary=load_dictionary(arguments))
 
-    from medner_jax.inference.jobs import predict_items, predict_to_file
+    from medner_jax.inference.jobs import predict_to_file, predict_to_stream
 
     with progress_bar(
         total=total, unit=" rows", shown=bool(arguments.files) and not on_screen, delay=1, smoothing=0
@@ -81,15 +92,10 @@ def _predict(arguments: argparse.Namespace) -> None:
                 bar.initial = rows  # They took no time, so the rate must leave them out.
             bar.update(rows)
 
-        def counting(documents: Iterable[Document]) -> Iterator[Document]:
-            for document in documents:
-                advance(1)
-                yield document
-
         if output.path:
-            predict_to_file(recognizer, items, output, advance, reading_options(arguments))
+            predict_to_file(recognizer, items, output, advance, reading_options(arguments), arguments.workers)
         else:
-            output.write(counting(predict_items(recognizer, items)), predicted=True)
+            predict_to_stream(recognizer, items, output, advance, arguments.workers)
 
 
 def _counted_items(arguments: argparse.Namespace) -> tuple[int, Iterable["Item"]]:

@@ -188,7 +188,8 @@ def _masked(visible: str, hidden: Sequence[tuple[int, int, str]]) -> tuple[str, 
         if start < end and taken.find(1, start, end) < 0:
             taken[start:end] = b"\1" * (end - start)
             kept.append((start, end, symbol))
-    parts, ends, reached = [], {}, 0
+    parts: list[str] = []
+    ends, reached = {}, 0
     for start, end, symbol in sorted(kept):
         parts += (visible[reached:start], _STAND_INS[symbol].ljust(end - start, _FILLER))
         reached = ends[start] = end

@@ -59,6 +59,10 @@ class Terms:
         self._word_finders = [_Finder(words, *way) for way in zip(_WAYS, _SHORTEST_WORDS, strict=True)]
         self.width = match_width(len(labels))
 
+    def __reduce__(self) -> tuple[type, tuple]:
+        """For a worker process, which builds the automata again: they cannot be pickled."""
+        return Terms, (self.counts, self._labels, self.words)
+
     @staticmethod
     def of(documents: Sequence[Document], labels: Sequence[str], words: Sequence[str] = ()) -> "Terms":
         return Terms(Terms(_mentions(documents), labels).counted(documents), labels, words)

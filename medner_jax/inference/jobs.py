@@ -8,32 +8,51 @@ import itertools
 import json
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
 from medner_jax.config import ReadConfig
-from medner_jax.documents import Document
 from medner_jax.errors import MednerError
 from medner_jax.files import remove, replace
 from medner_jax.formats import Output
 from medner_jax.formats.items import Item
 from medner_jax.formats.json_text import dumps
-from medner_jax.formats.native import from_native_record, native_record, other_fields
-from medner_jax.formats.outputs import utf8_file
-from medner_jax.formats.turns import process_rows, runs_of
+from medner_jax.formats.native import from_native_record, other_fields
+from medner_jax.formats.outputs import standard_output, utf8_file
+from medner_jax.formats.turns import runs_of
 from medner_jax.inference.recognizer import Recognizer
+from medner_jax.inference.workers import predicted_lines
 from medner_jax.progress import counted, say
 
 
-def predict_items(recognizer: Recognizer, items: Iterable[Item]) -> Iterator[Document]:
-    """One Document for each item."""
-    return process_rows(runs_of(items), recognizer.predict_consultations)
+def predict_to_stream(
+    recognizer: Recognizer, items: Iterable[Item], output: Output, advance: Callable[..., Any], workers: int = 1
+) -> None:
+    """Writes each row to standard output as it is ready. `advance(rows)` hears of progress."""
+
+    def counting(lines: Iterable[str]) -> Iterator[str]:
+        for line in lines:
+            advance(1)
+            yield line
+
+    with closing(predicted_lines(recognizer, runs_of(items), workers)) as lines:
+        if output.format == "jsonl":
+            with standard_output() as file:
+                file.writelines(counting(lines))
+        else:
+            _convert(counting(lines), output)
 
 
 def predict_to_file(
-    recognizer: Recognizer, items: Iterable[Item], output: Output, advance: Callable[..., Any], options: ReadConfig
+    recognizer: Recognizer,
+    items: Iterable[Item],
+    output: Output,
+    advance: Callable[..., Any],
+    options: ReadConfig,
+    workers: int = 1,
 ) -> None:
     """Publishes the output only when it is complete. `advance(rows, kept=...)` hears of progress."""
     assert output.path is not None
@@ -52,9 +71,9 @@ def predict_to_file(
         with FileLock(folder / ".lock", blocking=False):
             remaining, kept = _resume(rows, runs_of(items))
             advance(kept, kept=True)
-            with utf8_file(rows, "a") as file:
-                for document in process_rows(remaining, recognizer.predict_consultations):
-                    file.write(dumps(native_record(document)) + "\n")
+            with utf8_file(rows, "a") as file, closing(predicted_lines(recognizer, remaining, workers)) as lines:
+                for line in lines:
+                    file.write(line)
                     advance(1)
             _publish(rows, output)
     except Timeout:
@@ -92,4 +111,8 @@ def _publish(rows: Path, output: Output) -> None:
         replace(rows, output.path)
         return
     with rows.open("rb") as file:
-        output.write((from_native_record(json.loads(line)) for line in file), predicted=True)
+        _convert(file, output)
+
+
+def _convert(lines: Iterable[str | bytes], output: Output) -> None:
+    output.write((from_native_record(json.loads(line)) for line in lines), predicted=True)

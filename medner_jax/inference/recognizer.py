@@ -20,7 +20,8 @@ from medner_jax.encoding.passages import Passage
 from medner_jax.encoding.tokens import Tokens
 from medner_jax.encoding.windows import Window, join_windows
 from medner_jax.errors import MednerError
-from medner_jax.inference.predictor import Predictor, usual_rows
+from medner_jax.inference.network import Network, usual_rows
+from medner_jax.inference.predictor import Forward, Predictor
 from medner_jax.lexicon import Lexicon
 from medner_jax.nn.tagger import Params
 from medner_jax.progress import say
@@ -28,7 +29,7 @@ from medner_jax.runtime import choose_formulation, explaining_memory, use_compil
 from medner_jax.weights.model import Model
 
 _CALLS_PER_CHUNK = 16  # Windows are packed a chunk at a time, and only its last call has spare rows.
-_LESS_MEMORY = "Lower --batch-size."
+LESS_MEMORY = "Lower --batch-size."
 
 Amendment = Callable[[Document, Sequence[Entity]], list[Entity]]
 """From a text as it was given and the network's entities, to the entities that are assessed."""
@@ -61,7 +62,9 @@ class Recognizer:
         status: StatusConfig | None = None,
         dictionary: Lexicon | None = None,
         min_score: float | None = None,
+        network: Forward | None = None,
     ) -> None:
+        """A `network` that exists already takes the place of the precision, formulation, batch size and devices."""
         min_score = model.config.model.min_score if min_score is None else min_score
         if not 0 <= min_score <= 1:
             raise MednerError(f"The minimum score must be from 0 to 1, not {min_score}.")
@@ -70,7 +73,7 @@ class Recognizer:
         status = status or StatusConfig()
         if status.source == "learned" and not model.status_labels:
             raise MednerError("This model has not learned statuses, since its training data had none. Use the rules.")
-        self.dictionary, self.min_score = dictionary, min_score
+        self.dictionary, self.min_score, self._status = dictionary, min_score, status
         added = [label for label in dictionary.labels if label not in model.labels] if dictionary else []
         if added:
             say(f"The dictionary has types that the model lacks: {', '.join(added)}.")
@@ -79,24 +82,31 @@ class Recognizer:
         self.assessor = Assessor(() if status.source == "none" else self.findings, status.rules, status.synonyms)
         self.status_source = model.about.get("status", "rules") if status.source == "auto" else status.source
         """rules, learned or none."""
-        use_compilation_cache()
-        devices = devices or jax.local_devices()
         # The weights live on the devices alone.
         self.model = dataclasses.replace(model, params={})
-        self.form = choose_formulation(precision, formulation, devices[0])
-        rows = batch_size or usual_rows(devices[0], model)
-        self.predictor = Predictor(self.model, self.form, rows, devices)
+        if network is None:
+            use_compilation_cache()
+            devices = devices or jax.local_devices()
+            form = choose_formulation(precision, formulation, devices[0])
+            network = Network(self.model, form, batch_size or usual_rows(devices[0], model), devices)
+        self.network, self.predictor = network, Predictor(self.model, network)
+        self.chunk_characters = _CALLS_PER_CHUNK * self.predictor.tokens_per_call
         self.use(model.params)
 
     @property
     def fingerprint(self) -> str:
         """Differs if the weights, precision, rules, minimum score or dictionary do."""
-        parts = [self.model.checksum, self.form.precision, self.status_source, self.assessor.fingerprint]
+        parts = [self.model.checksum, self.network.precision, self.status_source, self.assessor.fingerprint]
         return "-".join(map(str, [*parts, self.min_score, self.dictionary and self.dictionary.fingerprint]))
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """What another Recognizer of this model needs to give the same entities."""
+        return {"status": self._status, "dictionary": self.dictionary, "min_score": self.min_score}
 
     def use(self, params: Params) -> None:
         """Swaps the weights and keeps the compiled programs, as training does for each dev score."""
-        self.predictor.use(params)
+        self.network.use(params)
 
     def __call__(self, text: str | Document) -> Document:
         return self._predicted(self._start([[_as_document(text, 1)]])())[0][0]
@@ -193,7 +203,7 @@ class Recognizer:
         for consultation in consultations:
             chunk.append(consultation)
             size += sum(len(document.text) + 2 for document in consultation)
-            if size >= _CALLS_PER_CHUNK * self.predictor.tokens_per_call:
+            if size >= self.chunk_characters:
                 yield chunk
                 chunk, size = [], 0
         if chunk:
@@ -209,11 +219,11 @@ class Recognizer:
             for passage, own in zip(passages, windows, strict=True)
             for window in own
         ]
-        with explaining_memory(_LESS_MEMORY):
+        with explaining_memory(LESS_MEMORY):
             wait = self.predictor.start(pieces)
 
         def finish() -> _Chunk:
-            with explaining_memory(_LESS_MEMORY):
+            with explaining_memory(LESS_MEMORY):
                 spans, votes = map(iter, wait())
             nests = model.config.model.nests
             read = (

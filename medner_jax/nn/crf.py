@@ -92,7 +92,8 @@ class Chain(NamedTuple):
         mirrored = Transitions(end[mirror], between.T[np.ix_(mirror, mirror)], start[mirror])
         leftwards = (self.emissions[:, ::-1, mirror], mirrored, self.segments[:, ::-1])
         both = jax.tree.map(lambda *ways: jnp.stack(ways), self[:3], leftwards)
-        arrivals, departures = jax.vmap(lambda way: Chain(*way, *self[3:])._arrivals(ALL_PATHS))(both)
+        one_way = partial(Chain, masked=self.masked, chunked=self.chunked)
+        arrivals, departures = jax.vmap(lambda way: one_way(*way)._arrivals(ALL_PATHS))(both)
         return arrivals, jax.nn.log_softmax(arrivals + self.emissions + departures[:, ::-1, mirror])
 
 
@@ -113,13 +114,13 @@ def _partition_forward(
     return chain._partition_terms(arrivals), (scores, log_marginals, transitions.between, segments)
 
 
-def _partition_backward(masked: bool, _: bool, saved: tuple, gradient: Array) -> tuple[Array, Transitions, None]:
+def _partition_backward(masked: bool, chunked: bool, saved: tuple, gradient: Array) -> tuple[Array, Transitions, None]:
     """The gradient is the marginals. A move's share of a tag's marginal follows from one step, for all tokens."""
     scores, log_marginals, between, segments = saved
     of_emissions = jnp.where(segments[..., None] != 0, gradient[..., None] * jnp.exp(log_marginals), 0)
     first, last, tags = is_first(segments)[..., None], is_last(segments)[..., None], len(between)
     previous = shifted(scores, 1).reshape(-1, tags)
-    _, pull_back = jax.vjp(lambda between: advancing(between, ALL_PATHS, masked)(previous), between)
+    _, pull_back = jax.vjp(lambda moves: advancing(moves, ALL_PATHS, masked)(previous), between)
     (of_between,) = pull_back(jnp.where(first, 0, of_emissions).reshape(-1, tags))
     of_start, of_end = (jnp.where(edge, of_emissions, 0).sum(axis=(0, 1)) for edge in (first, last))
     return of_emissions, Transitions(of_start, of_between, of_end), None

@@ -30,7 +30,7 @@ def arranged(tree: PyTree, form: Formulation) -> PyTree:
         return np.stack(arrays)
 
     def stacked(encoder: dict[str, Any]) -> dict[str, Any]:
-        others, layers = dict(encoder), []
+        others, layers = dict(encoder), list[PyTree]()
         while layer_name(len(layers)) in others:
             layers.append(others.pop(layer_name(len(layers))))
         return others | {STACK: jax.tree.map(stack, *layers)}

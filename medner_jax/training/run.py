@@ -19,7 +19,7 @@ from medner_jax.evaluation.scores import pooled
 from medner_jax.files import read_json
 from medner_jax.formats.native import native_record
 from medner_jax.inference import Recognizer
-from medner_jax.inference.predictor import usual_rows
+from medner_jax.inference.network import Network, usual_rows
 from medner_jax.inference.scoring import run_over, scores_of
 from medner_jax.nn.formulation import Formulation
 from medner_jax.nn.tagger import Params
@@ -101,11 +101,10 @@ def _train(start: Start, corpus: Corpus, folder: RunFolder, devices: Sequence[An
     say(f"plan       {epochs} of {steps}, {counted(config.train.batch_size, 'window')} a step")
     # Scoring shares the devices with the training state, so it shrinks with a step's rows too.
     rows = min(usual_rows(devices[0], model), 4 * batches.shapes[-1][0])
-    recognizer = Recognizer(
-        model, precision=config.precision, formulation=config.formulation, batch_size=rows, devices=own, min_score=0
-    )
+    network = Network(model, form, rows, own)
     if form.for_accelerator:
-        recognizer.predictor.compile_one_shape_ahead(start.shapes)
+        network.compile_one_shape_ahead(start.shapes)
+    recognizer = Recognizer(model, network=network, min_score=0)
     on_dev: dict[float, _Scored] = {}
 
     def dev_metric(params: Params) -> dict[str, float]:

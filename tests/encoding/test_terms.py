@@ -1,11 +1,12 @@
 import json
+import pickle
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from medner_jax import Document
+from medner_jax import Document, Entity
 from medner_jax.encoding.sounds import by_sound
 from medner_jax.encoding.tags import tag_names
 from medner_jax.encoding.terms import WORD_WIDTH, Terms
@@ -88,3 +89,10 @@ def test_copies_of_a_text_and_its_dialogue_do_not_give_it_away():
     for document, own in zip(corpus, terms.shares(corpus), strict=True):
         assert terms.matches(document.text).any()
         assert not terms.matches(document.text, own).any()
+
+
+def test_terms_reach_a_worker_process_whole():
+    document = Document("孩子头痛", (Entity(2, 4, "symptom", "头痛"),))
+    terms = Terms.of([document], ("symptom",), ("孩子",))
+    matches = terms.matches(document.text, None)
+    assert matches.any() and (pickle.loads(pickle.dumps(terms)).matches(document.text, None) == matches).all()

@@ -2,14 +2,14 @@ import dataclasses
 import itertools
 
 import jax
-import jax.numpy as jnp
 import pytest
 
 import medner_jax
 from medner_jax import Document, MednerError
 from medner_jax.inference import Recognizer
 from medner_jax.inference.insight import look_inside
-from medner_jax.inference.predictor import Predictor
+from medner_jax.inference.network import Network
+from medner_jax.nn.formulation import Formulation
 from medner_jax.review import accepted
 from medner_jax.weights.export import read_export
 
@@ -70,10 +70,12 @@ def test_findings_have_a_status_by_default(recognizer):
     ]
 
 
-def test_the_predictor_has_at_most_eight_shapes(run):
+@pytest.mark.parametrize(("for_accelerator", "most"), [(False, 8), (True, 2)])
+def test_the_predictor_has_few_shapes(run, for_accelerator, most):
     model = read_export(run / "model")
     model = dataclasses.replace(model, config=model.config.override({"model.max_length": 512}))
-    assert max(len(Predictor(model, jnp.float32, rows, jax.devices()).shapes) for rows in range(1, 300)) == 8
+    form = Formulation(for_accelerator=for_accelerator)
+    assert max(len(Network(model, form, rows, jax.devices()).shapes) for rows in range(1, 300)) == most
 
 
 def test_misuse_is_explained(recognizer):

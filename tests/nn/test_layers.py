@@ -134,6 +134,24 @@ def test_attention_follows_the_formula(form):
         np.testing.assert_allclose(output[window], affine(np.hstack(heads), params["output"]), atol=1e-5)
 
 
+def test_the_fused_attention_is_called_rightly(monkeypatch):
+    """cuDNN needs a card, so JAX's own implementation of the same interface takes its place."""
+    calls, attend = [], jax.nn.dot_product_attention
+
+    def without_cudnn(*arrays, implementation, **options):
+        calls.append(implementation)
+        return attend(*arrays, implementation="xla", **options)
+
+    monkeypatch.setattr(jax.nn, "dot_product_attention", without_cudnn)
+    x = np.random.default_rng(0).normal(size=(2, 10, 16)).astype(np.float32)
+    params, expected = applied(SelfAttention(2, PLAIN), x, SEGMENTS)
+    fused = SelfAttention(2, Formulation(for_accelerator=True, has_cudnn_attention=True), dropout=0.5)
+    with jax.numpy_rank_promotion("allow"):
+        np.testing.assert_allclose(fused.apply({"params": params}, x, SEGMENTS), expected, atol=1e-5)
+    dropped = fused.apply({"params": params}, x, SEGMENTS, rngs={"dropout": jax.random.key(0)})
+    assert calls == ["cudnn"] and np.abs(dropped - expected).max() > 0.1
+
+
 def test_deepfm_equals_the_explicit_pairwise_sum():
     params, output = applied(DeepFM(5, 3, (4, 4), PLAIN), X)
     unit, factors = X / np.linalg.norm(X, axis=-1, keepdims=True), params["factors"]

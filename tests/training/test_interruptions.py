@@ -127,7 +127,8 @@ def test_a_lost_run_comes_back_from_the_whole_half_of_its_backup(run, stopped, t
     assert len(list(backup.iterdir())) == 2
 
 
-def test_a_run_stored_by_the_first_format_resumes_on_other_devices(tmp_path):
+@pytest.mark.parametrize("formulation", ["cpu", "accelerator"])
+def test_a_run_stored_by_the_first_format_resumes_on_other_devices(tmp_path, formulation):
     """Users hold unfinished runs like this one, from one device. Never regenerate it: migrate it."""
     folder = shutil.copytree(FIXTURES / "run-v1", tmp_path / "stored")
     settings = json.loads((folder / "run" / "config.json").read_bytes())["config"]
@@ -142,6 +143,8 @@ def test_a_run_stored_by_the_first_format_resumes_on_other_devices(tmp_path):
             "run",
             "--train.checkpoint-seconds",
             600,
+            "--formulation",
+            formulation,
             cwd=folder,
             env=TWO_DEVICES,
         )

@@ -149,7 +149,7 @@ def test_a_flat_model_with_other_types_starts_from_the_first_level(nested_run):
     source, labels = read_export(nested_run / "model"), ("drug", "test")
     tagger = dataclasses.replace(
         source, labels=labels, config=source.config.override({"model.decoder": "masked_crf"})
-    ).tagger(np.float32)
+    ).tagger()
     shapes = jax.eval_shape(tagger.init, jax.random.key(0), tagger.blank_rows())["params"]
     params = carry_over(source, jax.tree.map(lambda s: np.zeros(s.shape, s.dtype), shapes), labels)
     old, new = tag_names(source.labels), tag_names(labels)

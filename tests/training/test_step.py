@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from medner_jax import Document, Entity, ReadConfig
 from medner_jax.corpora import load_corpus
 from medner_jax.encoding.tags import tag_names
-from medner_jax.inference.predictor import Predictor
+from medner_jax.inference.network import Network
 from medner_jax.nn.formulation import PLAIN, Formulation
 from medner_jax.nn.stacking import arranged, as_stored
 from medner_jax.nn.tagger import blank_rows
@@ -125,7 +125,7 @@ def test_the_step_and_the_predictor_lower_for_accelerators(model, platform, dtyp
     optimizer, form = make_optimizer(model.config, 10), Formulation(dtype, for_accelerator=True, on_cpu=False)
     state = arranged(first_state(model.params, optimizer, 0), form)
     step = make_step(tagging_loss(model, form), optimizer, devices, form).trace(state, batches_of(model, 2)(0)[0])
-    for traced in (step, Predictor(model, form, 8, devices).trace(model.params, (8, 32))):
+    for traced in (step, Network(model, form, 8, devices).trace(model.params, (8, 32))):
         lowered = traced.lower(lowering_platforms=(platform,)).as_text()
         assert ("all_reduce" in lowered) == (traced is step)
         assert ("bf16" in lowered) == (dtype == jnp.bfloat16)

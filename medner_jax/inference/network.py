@@ -1,0 +1,101 @@
+"""The tagger on every local device: its weights there, and a compiled program for each of a few shapes."""
+
+import threading
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any
+
+import jax
+
+from medner_jax.encoding.packing import SHORTEST_ROW, Rows
+from medner_jax.nn.formulation import Formulation
+from medner_jax.nn.stacking import arranged
+from medner_jax.nn.tagger import Params, Tagging
+from medner_jax.progress import counted, saying_if_slow
+from medner_jax.runtime import compiler_options, replicated, shardings
+from medner_jax.weights.model import Model
+
+Shape = tuple[int, int]
+"""Rows on one device, and their length."""
+
+_FEW_ROWS = 4  # An accelerator takes about as long over these as over one.
+
+
+def usual_rows(device: Any, model: Model) -> int:
+    return (8 if device.platform == "cpu" else 64) * (2 if model.architecture.is_small else 1)
+
+
+class Network:
+    def __init__(self, model: Model, form: Formulation, rows: int, devices: Sequence[Any]) -> None:
+        self._model, self._form, self._devices = model, form, devices
+        tagger, (whole, shared_out) = model.tagger(form), shardings(devices)
+
+        def predict(params: Params, rows: Rows) -> Any:
+            return tagger.apply({"params": params}, rows)
+
+        on_each_device = jax.shard_map(
+            predict,
+            mesh=whole.mesh,
+            in_specs=(whole.spec, shared_out.spec),
+            out_specs=shared_out.spec,
+            check_vma=False,
+        )
+        options = compiler_options(form, devices[0])
+        self._jitted = jax.jit(on_each_device, in_shardings=(whole, shared_out), compiler_options=options)
+        self.shapes = _shapes(rows, model.config.model.max_length, form)
+        self.device_count, self.precision = len(devices), form.precision
+        self._params: Params = {}
+        self._programs: dict[Shape, jax.stages.Compiled] = {}
+        self._compiling = threading.Lock()
+
+    def use(self, params: Params) -> None:
+        """Takes these weights, rounding each product's operand once rather than at every call."""
+        # Run one by one on a device, each conversion would be compiled by itself.
+        is_on_device = any(isinstance(array, jax.Array) for array in jax.tree.leaves(params))
+        rounded = _rounded_at_once if is_on_device and self.precision != "float32" else _rounded
+        self._params = replicated(arranged(rounded(params, self.precision), self._form), self._devices)
+
+    def run(self, rows: Rows) -> Tagging:
+        shape = (len(rows.ids) // self.device_count, rows.ids.shape[1])
+        program = self._programs.get(shape) or self._compiled(self._params, shape)
+        return jax.device_get(program(self._params, rows))
+
+    def trace(self, params: Params, shape: Shape) -> jax.stages.Traced:
+        """The program for one shape of rows. Of the weights, it needs only the shapes."""
+        operands = jax.eval_shape(partial(_rounded, precision=self.precision), params)
+        blank = self._model.pack([], [], (self.device_count * shape[0], shape[1]))
+        return self._jitted.trace(arranged(operands, self._form), blank)
+
+    def compile_one_shape_ahead(self, params: Params) -> None:
+        """Keeps only the largest shape, and compiles it in a thread while the caller goes on training.
+
+        If that fails, the first call compiles it again, and raises the error.
+        """
+        self.shapes = self.shapes[-1:]
+        ThreadPoolExecutor(1).submit(self._compiled, params, self.shapes[0])
+
+    def _compiled(self, params: Params, shape: Shape) -> jax.stages.Compiled:
+        with self._compiling:
+            if shape not in self._programs:
+                with saying_if_slow(f"Compiling the predictor for {counted(shape[0], 'row')} of {shape[1]} tokens."):
+                    self._programs[shape] = self.trace(params, shape).lower().compile()
+            return self._programs[shape]
+
+
+def _shapes(rows: int, longest: int, form: Formulation) -> list[Shape]:
+    """Two for an accelerator, where padding is nearly free and compiling is slow. At most eight for a CPU."""
+    if form.for_accelerator:
+        return sorted({(min(rows, _FEW_ROWS), longest), (rows, longest)})
+    lengths = {min(length, longest) for length in (SHORTEST_ROW, 2 * SHORTEST_ROW, 4 * SHORTEST_ROW)}
+    counts = {-(-rows // share) for share in (rows, 8, 4, 2, 1)}
+    return sorted({(1, length) for length in lengths} | {(count, longest) for count in counts})
+
+
+def _rounded(params: Params, precision: str) -> Params:
+    return jax.tree.map_with_path(
+        lambda path, array: array.astype(precision, copy=False) if path[-1].key == "kernel" else array, params
+    )
+
+
+_rounded_at_once = jax.jit(_rounded, static_argnums=1)

@@ -1,0 +1,188 @@
+"""Spreading prediction's Python work over processes, since one core cannot keep an accelerator busy.
+
+Only this process touches the devices: a TPU cannot be shared, and each process would compile again. A worker takes a
+block of rows, and does everything from tokenising to writing JSON. It sends its packed rows back here to be run.
+"""
+
+import collections
+import contextlib
+import gc
+import io
+import multiprocessing
+import queue
+import signal
+import threading
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+from medner_jax.documents import Document
+from medner_jax.encoding.packing import Rows
+from medner_jax.errors import MednerError
+from medner_jax.formats.items import Column, Item
+from medner_jax.formats.json_text import dumps
+from medner_jax.formats.native import native_record
+from medner_jax.formats.turns import process_rows
+from medner_jax.inference.network import Shape
+from medner_jax.inference.predictor import CALLS_AT_ONCE
+from medner_jax.inference.recognizer import LESS_MEMORY, Recognizer
+from medner_jax.nn.tagger import Tagging
+from medner_jax.progress import say
+from medner_jax.runtime import explaining_memory
+
+_BLOCKS_AHEAD = 2  # For each worker, so that none waits while an earlier block is finished.
+
+_Block = list[list[tuple[Document, tuple[Column, ...]]]]
+"""Runs of rows that hold whole dialogues."""
+
+
+class _Reply(NamedTuple):
+    lines: list[str]
+    notes: list[str]
+    error: str | None = None
+
+
+def predicted_lines(recognizer: Recognizer, runs: Iterable[list[Item]], workers: int = 1) -> Generator[str, None, None]:
+    """A line of JSON for each row, in order. One worker is this process itself."""
+    if workers > 1:
+        return _from_workers(recognizer, runs, workers)
+    documents = process_rows(runs, recognizer.predict_consultations)
+    return (dumps(native_record(document)) + "\n" for document in documents)
+
+
+def _from_workers(recognizer: Recognizer, runs: Iterable[list[Item]], count: int) -> Generator[str, None, None]:
+    idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
+    waiting: collections.deque[Future[_Reply]] = collections.deque()
+    device_turns, said = threading.Semaphore(CALLS_AT_ONCE), set[str]()
+
+    def on_any_worker(block: _Block) -> _Reply:
+        worker = idle.get()
+        try:
+            return worker.predict(block)
+        finally:
+            idle.put(worker)
+
+    def oldest_lines() -> list[str]:
+        reply = waiting.popleft().result()
+        for note in reply.notes:
+            if note not in said:
+                said.add(note)
+                say(note)
+        if reply.error:
+            raise MednerError(reply.error)
+        return reply.lines
+
+    # The workers are stopped first, which frees the threads that wait for them.
+    with ThreadPoolExecutor(count) as threads, contextlib.ExitStack() as workers:
+        for _ in range(count):
+            idle.put(workers.enter_context(contextlib.closing(_Worker(recognizer, device_turns))))
+        for block in _blocks(runs, recognizer.chunk_characters):
+            waiting.append(threads.submit(on_any_worker, block))
+            while waiting and (waiting[0].done() or len(waiting) >= _BLOCKS_AHEAD * count):
+                yield from oldest_lines()
+        while waiting:
+            yield from oldest_lines()
+
+
+def _blocks(runs: Iterable[list[Item]], characters: int) -> Iterator[_Block]:
+    """Without the rows' annotations, which prediction never reads."""
+    block: _Block = []
+    size = 0
+    for run in runs:
+        block.append([(item.document, item.columns) for item in run])
+        size += sum(len(item.document.text) + 2 for item in run)
+        if size >= characters:
+            yield block
+            block, size = [], 0
+    if block:
+        yield block
+
+
+class _Worker:
+    """This process's end of one worker."""
+
+    def __init__(self, recognizer: Recognizer, device_turns: threading.Semaphore) -> None:
+        self._recognizer, self._device_turns, self._is_set_up = recognizer, device_turns, False
+        context = multiprocessing.get_context("spawn")  # A fork would copy locks that JAX's threads hold.
+        self._connection, theirs = context.Pipe()
+        self._process = context.Process(target=_work, args=(theirs,), daemon=True)
+        with theirs, _ignoring_interrupts():
+            self._process.start()
+
+    def predict(self, block: _Block) -> _Reply:
+        recognizer, network = self._recognizer, self._recognizer.network
+        try:
+            if not self._is_set_up:
+                facts = (network.shapes, network.device_count, network.precision)
+                self._connection.send((recognizer.model, recognizer.options, facts, recognizer.fingerprint))
+                self._is_set_up = True
+            self._connection.send(block)
+            while isinstance(message := self._connection.recv(), Rows):
+                with self._device_turns, explaining_memory(LESS_MEMORY):
+                    output = network.run(message)
+                self._connection.send(output)
+        except BaseException as error:
+            self._process.kill()  # It may be in the middle of a block, so it cannot take another.
+            if isinstance(error, EOFError | ConnectionError):
+                raise MednerError("A worker was stopped, perhaps for lack of memory. Try fewer --workers.") from None
+            raise
+        return message
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.join()
+
+
+@contextlib.contextmanager
+def _ignoring_interrupts() -> Iterator[None]:
+    """A process that starts meanwhile ignores Ctrl-C for good, so only this one reports it."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)
+
+
+class _ParentsNetwork:
+    """What a worker has in place of a Network."""
+
+    def __init__(self, connection: Any, shapes: Sequence[Shape], device_count: int, precision: str) -> None:
+        self.shapes, self.device_count, self.precision = shapes, device_count, precision
+        self._connection, self._one_call = connection, threading.Lock()
+
+    def use(self, params: Any) -> None:
+        """The weights stay with the parent."""
+
+    def run(self, rows: Rows) -> Tagging:
+        with self._one_call:
+            self._connection.send(rows)
+            return self._connection.recv()
+
+    def reply(self, reply: _Reply) -> None:
+        with self._one_call:
+            self._connection.send(reply)
+
+
+def _work(connection: Any) -> None:
+    """A worker's life. It ends when the parent does, even by SIGKILL, since the connection then closes."""
+    gc.freeze()  # JAX's import made a great many objects that never die, and Python would search them often.
+    with contextlib.suppress(EOFError, ConnectionError):
+        model, options, facts, fingerprint = connection.recv()
+        network = _ParentsNetwork(connection, *facts)
+        block = connection.recv()
+        try:
+            with contextlib.redirect_stderr(io.StringIO()):  # The parent has said all of this.
+                recognizer = Recognizer(model, **options, network=network)
+            if recognizer.fingerprint != fingerprint:
+                raise MednerError("The rules or synonyms changed while they were read. Give them as plain files.")
+            while True:
+                with contextlib.redirect_stderr(io.StringIO()) as notes:
+                    runs = ([Item(document, columns=columns) for document, columns in run] for run in block)
+                    lines = list(predicted_lines(recognizer, runs))
+                network.reply(_Reply(lines, notes.getvalue().splitlines()))
+                block = connection.recv()
+        except MednerError as error:
+            network.reply(_Reply([], [], str(error)))
