@@ -152,7 +152,7 @@ def main() -> None:
             data = str(fetch(data))
         # An empty cache, so that compiling is seen; and the contenders share the card's memory and the cores.
         os.environ |= {"MEDNER_CACHE": f"{scratch}/cache", "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
-        os.environ |= {"TORCHINDUCTOR_COMPILE_THREADS": "2"}
+        os.environ |= {"TORCHINDUCTOR_COMPILE_THREADS": "2", "OMP_NUM_THREADS": "1"}
         texts = [document.text for document in train.documents]
         workload = Workload(folder, list(train.documents), texts, train.labels, student=Path(), steps=10)
         apart("peer_side.write_encoder", workload, arguments.encoder)
