@@ -3,6 +3,7 @@
 Importing the package does not import JAX; `load` and `train` do.
 """
 
+import copy
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -108,11 +109,13 @@ def read(source: Any, **options: Any) -> list[Document]:
 
 
 def write(
-    documents: Iterable[Document], path: str | Path, *, format: str | None = None, overwrite: bool = False
+    documents: Document | Iterable[Document], path: str | Path, *, format: str | None = None, overwrite: bool = False
 ) -> None:
     """Writes any format that `medner convert` does, chosen by the path's suffix unless it is named."""
     from medner_jax.formats import choose_output
 
+    if isinstance(documents, Document):
+        documents = [documents]
     choose_output(path, format, overwrite=overwrite).write(documents)
 
 
@@ -140,6 +143,9 @@ def annotate(
 
     if isinstance(texts, str | Document):
         raise MednerError("annotate takes a list of texts.")
+    if model and not model.has_own_min_score:  # What a model doubts is what most needs review.
+        model = copy.copy(model)
+        model.min_score = 0
     lexicon = read_dictionary([dictionary]) if dictionary else model.dictionary if model else None
     documents = [text if isinstance(text, Document) else Document(text, annotated=False) for text in texts]
     return proposals(Proposer(lexicon, Patterns(rules) if rules else None, model), documents)

@@ -78,6 +78,10 @@ class Document:
     def __post_init__(self) -> None:
         ordered, text = tuple(sorted(self.entities, key=_reading_order)), self.text
         object.__setattr__(self, "entities", ordered)
+        if self.dialogue is not None and _is_missing(self.dialogue):  # Otherwise strangers would share a dialogue.
+            object.__setattr__(self, "dialogue", None)
+        if self.speaker is not None and _is_missing(self.speaker):
+            object.__setattr__(self, "speaker", None)
         for entity in ordered:
             if not 0 <= entity.start < entity.end <= len(text) or text[entity.start : entity.end] != entity.text:
                 raise MednerError(
@@ -92,6 +96,11 @@ class Document:
         from medner_jax.render.html import notebook_html  # Notebooks look for the method here.
 
         return notebook_html(self)
+
+
+def _is_missing(value: object) -> bool:
+    """A blank, or one of the ways in which NumPy and pandas say that a cell was empty."""
+    return not value.strip() if isinstance(value, str) else str(value) in ("nan", "<NA>", "NaT")
 
 
 def dialogue_key(document: Document) -> tuple[str, ...] | None:

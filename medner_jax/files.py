@@ -3,8 +3,9 @@
 import json
 import os
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -38,14 +39,28 @@ def replace(finished: Path, path: Path) -> None:
 
 @contextmanager
 def publishing(path: Path) -> Iterator[Path]:
-    """Yields a scratch path for a file or folder, which takes the place of `path` once it is complete."""
+    """Yields a scratch path for a file or folder, which takes the place of `path` once it is complete.
+
+    Until then it lies in a folder that only this user can open, so even a kill leaves nothing for others to read.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    private = Path(tempfile.mkdtemp(".tmp", f".{path.name[:50]}.", path.parent))
     try:
-        yield scratch
-        replace(scratch, path)
+        yield private / path.name
+        replace(private / path.name, path)
     finally:
-        remove(scratch)
+        remove(private)
+
+
+@contextmanager
+def locking(paths: Iterable[Path]) -> Iterator[None]:
+    """Waits until no other command is changing these files. The fixed order keeps two from waiting for each other."""
+    from filelock import FileLock
+
+    with ExitStack() as locks:
+        for path in sorted({path.expanduser().resolve() for path in paths}):
+            locks.enter_context(FileLock(path.with_name(f".{path.name}.lock")))
+        yield
 
 
 def write_json(path: Path, value: Any) -> None:

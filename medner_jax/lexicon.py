@@ -65,17 +65,25 @@ class Lexicon:
         """The terms, which give way to the entities `ahead`, and what they leave of those `behind`.
 
         A forbidden term removes those behind that lie within it. A term that the model found too keeps its score.
-        Entities of a `nested` model stay if they lie within a term or around it.
+        A term inside a longer entity gives way to it: 门静脉高血压 is not 高血压. A `nested` model keeps both, and its
+        entities also stay if they lie within a term.
         """
         matches = self.matches(text)
+        forbidden_until = {place: end for start, end, term in matches if not term.label for place in range(start, end)}
+        allowed = [entity for entity in behind if forbidden_until.get(entity.start, 0) < entity.end]
         scores = {(entity.start, entity.end, entity.label): entity.score for entity in behind}
+        surviving = () if nested else by_priority(ahead, allowed)[len(ahead) :]
+        entity_at = {place: entity for entity in surviving for place in range(entity.start, entity.end)}
+
+        def is_inside_an_entity(start: int, end: int) -> bool:
+            around = entity_at.get(start)
+            return around is not None and end <= around.end and end - start < around.end - around.start
+
         own = [
             Entity(start, end, label, text[start:end], scores.get((start, end, label)), "dictionary", concept)
             for start, end, (label, concept) in matches
-            if label
+            if label and not is_inside_an_entity(start, end)
         ]
-        forbidden_until = {place: end for start, end, term in matches if not term.label for place in range(start, end)}
-        allowed = [entity for entity in behind if forbidden_until.get(entity.start, 0) < entity.end]
         return by_priority(ahead, own, allowed, last_nests=nested)
 
 

@@ -21,7 +21,7 @@ from medner_jax.cli import (
     train,
     vote,
 )
-from medner_jax.cli.process import collect_seldom, ignore_abandoned_writes
+from medner_jax.cli.process import as_private_as, collect_seldom, ignore_abandoned_writes, unwinding_on_sigterm
 from medner_jax.errors import MednerError
 
 _COMMANDS = {
@@ -46,13 +46,17 @@ def main(argv: Sequence[str] | None = None) -> None:
     collect_seldom()
     ignore_abandoned_writes()
     try:
-        _run(list(sys.argv[1:] if argv is None else argv))
+        words = list(sys.argv[1:] if argv is None else argv)
+        with unwinding_on_sigterm(), as_private_as(words):
+            _run(words)
     except BrokenPipeError:
         # The reader has what it wanted, as with `| head`. Python would otherwise fail again at its last flush.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(141)
     except MednerError as error:
         sys.exit(f"error: {error}")
+    except MemoryError:
+        sys.exit("error: Out of memory. Close other programs, or give the input in smaller files.")
     except OSError as error:
         sys.exit(
             f"error: {error.filename}: {error.strerror}." if error.filename and error.strerror else f"error: {error}."

@@ -24,6 +24,7 @@ def main(argv: list[str]) -> None:
     arguments = parser.parse_args(argv)
 
     from medner_jax.annotation.rounds import machines_share
+    from medner_jax.files import locking
     from medner_jax.formats import read_annotated
     from medner_jax.formats.outputs import standard_output
     from medner_jax.formats.sources import name_of, read_proposals
@@ -40,7 +41,8 @@ def main(argv: list[str]) -> None:
     report = machines_share(reviewed, proposed)
     if arguments.proposed and not report["texts"]:
         raise MednerError(f"{arguments.proposed} has proposals for none of the reviewed texts. Check --proposed.")
-    report |= {"reviewed_texts": len(reviewed)} | _grow(reviewed, arguments)
+    with locking(Path(name) for name in (arguments.data, arguments.dictionary) if name):
+        report |= {"reviewed_texts": len(reviewed)} | _grow(reviewed, arguments)
     with standard_output() as out:
         print(json.dumps(report, ensure_ascii=False, indent=2) if arguments.json else _described(report), file=out)
 

@@ -65,8 +65,6 @@ def _annotate(arguments: argparse.Namespace) -> None:
 
     inputs = [arguments.file, *arguments.dictionary, *arguments.skip, *filter(None, [arguments.rules, arguments.model])]
     output = choose_output(arguments.out, arguments.format, overwrite=arguments.overwrite, inputs=inputs)
-    if output.format == "conll":
-        raise MednerError("CoNLL cannot say that labels await review. Write JSON Lines, or --format label-studio.")
     config = config_beside(output, overwrite=arguments.overwrite, inputs=inputs)
     lexicon, patterns = load_dictionary(arguments), Patterns(arguments.rules) if arguments.rules else None
     if lexicon:

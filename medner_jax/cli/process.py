@@ -4,11 +4,19 @@ import atexit
 import ctypes
 import gc
 import logging
+import os
 import platform
+import signal
+import stat
 import sys
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+_OTHERS = 0o077
 
 
 def keep_freed_memory() -> None:
@@ -23,6 +31,47 @@ def collect_seldom() -> None:
     """Importing JAX makes a great many objects that never die. Python would search them often, and again at exit."""
     gc.set_threshold(200_000, 20, 100)
     atexit.register(gc.freeze)
+
+
+class Terminated(KeyboardInterrupt):
+    signal_number = signal.SIGTERM
+
+
+@contextmanager
+def unwinding_on_sigterm() -> Iterator[None]:
+    """By default SIGTERM ends Python at once, and half-written files with patients' text would stay."""
+
+    def unwind(*_: object) -> None:
+        raise Terminated
+
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, unwind)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL if before is None else before)
+
+
+@contextmanager
+def as_private_as(arguments: Iterable[str]) -> Iterator[None]:
+    """If an argument names a file that only its owner can read, so are all the files that the command makes."""
+    usual = os.umask(_OTHERS)
+    if not any(_is_private_file(word) or _is_private_file(word.partition("=")[2]) for word in arguments):
+        os.umask(usual)
+    try:
+        yield
+    finally:
+        os.umask(usual)
+
+
+def _is_private_file(word: str) -> bool:
+    try:
+        mode = Path(word).expanduser().stat().st_mode
+    except (OSError, ValueError, RuntimeError):  # Most arguments are not paths.
+        return False
+    return stat.S_ISREG(mode) and not mode & _OTHERS
 
 
 def ignore_abandoned_writes() -> None:

@@ -24,19 +24,10 @@ from medner_jax.text import comparable
 UNSPLIT = "all"
 
 _TRAINING_ANYWAY = "`medner train --machine-labels` trains on them."
-_SPLIT_WORDS = {
-    "train": "train",
-    "training": "train",
-    "训练集": "train",
-    "dev": "dev",
-    "val": "dev",
-    "valid": "dev",
-    "validation": "dev",
-    "验证集": "dev",
-    "test": "test",
-    "testing": "test",
-    "测试集": "test",
-}
+_SPLIT_WORDS = {"train": "train|training", "dev": "dev|val|valid|validation", "test": "test|testing"}
+_CHINESE_SPLIT_WORDS = {"train": "训练", "dev": "验证|开发", "test": "测试"}
+_AFFIX = "(?:ner|bio|bmes|data|datasets?|sets?|corpus|files?)?"
+_WORDS = (re.compile("[A-Za-z]+"), re.compile("[A-Z]{2,}|[A-Z]?[a-z]+"), re.compile("[A-Z][a-z]+"))
 
 
 def load_corpus(
@@ -142,7 +133,7 @@ def _python_splits(data: Any, source: str, options: ReadConfig) -> dict[str, Spl
         return {UNSPLIT: Split(source, read_annotated(data, options, name=source))}
     splits = {}
     for key, part in data.items():
-        name = _SPLIT_WORDS.get(str(key).lower())
+        name = _split_named(str(key), exactly=True)
         if name is None or name in splits:
             say(f"{source}: the split {key} is not used.")
         else:
@@ -152,13 +143,26 @@ def _python_splits(data: Any, source: str, options: ReadConfig) -> dict[str, Spl
     return splits
 
 
+def _split_named(name: str, *, exactly: bool = False) -> str | None:
+    """As in trainset, TestData, NERtrain and 训练数据, but not latest, device or 康复训练."""
+    words = [name] if exactly else [word for pattern in _WORDS for word in pattern.findall(name)]
+    found = {
+        split
+        for split, forms in _SPLIT_WORDS.items()
+        if any(re.fullmatch(f"{_AFFIX}(?:{forms}){_AFFIX}", word, re.IGNORECASE) for word in words)
+    }
+    for split, forms in _CHINESE_SPLIT_WORDS.items():
+        if re.search(f"(?:{forms})(?:集|数据|语料|样本|文件)|(?<![一-鿿])(?:{forms})(?![一-鿿])", name):
+            found.add(split)
+    return found.pop() if len(found) == 1 else None
+
+
 def _split_files(folder: Path) -> dict[str, list[Path]]:
     found: dict[str, list[Path]] = defaultdict(list)
     others: list[Path] = []
     for entry in data_entries(folder):
-        words = re.findall(r"[a-z]+|[^\x00-\x7f]+", entry.name.lower())
-        names = {_SPLIT_WORDS[word] for word in words if word in _SPLIT_WORDS}
-        (found[names.pop()] if len(names) == 1 else others).append(entry)
+        name = _split_named(entry.name)
+        (found[name] if name else others).append(entry)
     for name, paths in found.items():
         # Numbered shards belong together. Anything else may be two editions of the same texts.
         if len({re.sub(r"[-_]\d+", "", path.name) for path in paths}) > 1:

@@ -20,6 +20,7 @@ from medner_jax.text import fold
 
 KEY_VARIABLE = "MEDNER_LLM_KEY"
 
+_CACHE_VERSION = 2  # Raise it when replies are judged differently.
 _FAILURES_IN_A_ROW = 5
 _UNKNOWN_TYPE = "(unknown type)"
 _MEANINGS = {
@@ -73,7 +74,7 @@ def measure_prompting(gold: Sequence[Document], labels: Sequence[str], endpoint:
     cache.mkdir(parents=True, exist_ok=True)
     with _client(endpoint) as client:
         for document in progress_bar(iterable=gold, desc="prompting", unit=" texts", delay=1):
-            key = json.dumps([endpoint.url, endpoint.model, prompt, document.text]).encode()
+            key = json.dumps([_CACHE_VERSION, endpoint.url, endpoint.model, prompt, document.text]).encode()
             kept = cache / f"{hashlib.sha256(key).hexdigest()}.json"
             if not kept.exists():
                 reply, problem = _ask(client, endpoint, prompt, document.text)
@@ -130,7 +131,9 @@ def _ask(client: Any, endpoint: Endpoint, prompt: str, text: str) -> tuple[str, 
         completion = client.chat.completions.create(
             model=endpoint.model, messages=messages, temperature=0, max_tokens=endpoint.max_tokens
         )
-        return completion.choices[0].message.content or "", None
+        choice = completion.choices[0]
+        # What a reply had said when it was cut off is no answer, even if a list can be found in it.
+        return "" if choice.finish_reason in ("length", "content_filter") else choice.message.content or "", None
     except (openai.OpenAIError, AttributeError, IndexError, TypeError, ValueError) as error:
         return "", " ".join(filter(None, (type(error).__name__, str(getattr(error, "status_code", "")))))
 
@@ -138,6 +141,8 @@ def _ask(client: Any, endpoint: Endpoint, prompt: str, text: str) -> tuple[str, 
 def aligned(text: str, reply: str, labels: Sequence[str]) -> dict[str, Any] | None:
     """Offsets for every occurrence of each mention, the longest first; None if the reply is not the list asked for."""
     reply = reply.rpartition("</think>")[2]
+    if "<think>" in reply:
+        return None
     try:
         listed = json.loads(reply[reply.index("[") : reply.rindex("]") + 1])
         mentions = dict.fromkeys((fold(each["text"].strip()), each["type"].strip().casefold()) for each in listed)

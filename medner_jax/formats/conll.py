@@ -10,6 +10,7 @@ from medner_jax.documents import Document, longest_first
 from medner_jax.formats.losses import Losses
 from medner_jax.formats.reading import BadRecord, Reading, checked_text
 from medner_jax.formats.tagged import Tagged, entities_of, parse_tag, scheme_of
+from medner_jax.review import is_marked_unreviewed, marked_unreviewed, without_mark
 
 Line = tuple[int, str]
 
@@ -17,6 +18,8 @@ _GAP = re.compile(r"[ \t]+")  # Not str.split: an ideographic or no-break space 
 _COMMENT = re.compile(r"-DOCSTART-|# \w+ ?[=:]")
 _UNMISTAKABLE_TAG = re.compile(r"[ \t](O|[BIMESLU][-_]\S+)(\s|$)", re.IGNORECASE)
 _SAMPLE_LINES = 500
+_UNREVIEWED = "# reviewed = false"
+"""A comment above each text whose tags a machine made."""
 
 
 def looks_like_conll(lines: Iterable[str]) -> bool:
@@ -26,7 +29,11 @@ def looks_like_conll(lines: Iterable[str]) -> bool:
 
 
 def read_conll(lines: Iterable[Line], reading: Reading) -> list[Document]:
-    blocks = list(_blocks(lines))
+    lines = list(lines)
+    blocks, unreviewed = (
+        list(_blocks(lines)),
+        {n + 1 for n, line in lines if line.strip("\ufeff \t\r\n") == _UNREVIEWED},
+    )
     shape = _shape([line for _, line in itertools.islice(itertools.chain(*blocks), _SAMPLE_LINES)])
     if blocks and shape is None:
         raise reading.error("These are not lines of a token and its tag, such as `头 B-symptom`.")
@@ -39,7 +46,8 @@ def read_conll(lines: Iterable[Line], reading: Reading) -> list[Document]:
     def document(sequence: Tagged) -> Document:
         tokens = [token[0] for token in sequence.tokens] if numbered else sequence.tokens
         text, entities = entities_of(sequence._replace(tokens=tokens), scheme, reading)
-        return Document(checked_text(text), entities)
+        found = Document(checked_text(text), entities)
+        return marked_unreviewed(found) if sequence.lines and sequence.lines[0] in unreviewed else found
 
     return [document for _, document in reading.each(sequences, document)]
 
@@ -111,7 +119,7 @@ def write_conll(documents: Iterable[Document], file: TextIO, losses: Losses) -> 
             "nested or overlapping entities left out (the longest is kept)",
             len(document.entities) - len(kept),
         )
-        losses.details(document)
+        losses.details(without_mark(document))
         tags = ["O"] * len(document.text)
         for entity in kept:
             label, spaces = re.subn(r"\s+", "_", entity.label)
@@ -119,4 +127,5 @@ def write_conll(documents: Iterable[Document], file: TextIO, losses: Losses) -> 
             tags[entity.start : entity.end] = [f"B-{label}"] + [f"I-{label}"] * (len(entity.text) - 1)
         text, breaks = re.subn(r"[\r\n\ufeff]", " ", losses.encodable(document.text))
         losses.add("line breaks and byte-order marks written as spaces", breaks)
+        file.write(f"{_UNREVIEWED}\n" if is_marked_unreviewed(document) else "")
         file.write("".join(f"{character}\t{tag}\n" for character, tag in zip(text, tags, strict=True)) + "\n")

@@ -35,6 +35,11 @@ HEADINGS = (
     },
     {"type", "label", "category", "tag", "类型", "类别", "标签", "实体类型"},
 )
+_CONCEPT_HEADING = re.compile("concept|code|icd|cui|snomed|norm|standard|概念|编码|代码|标准|规范|归一")
+_ASIDE_HEADING = re.compile(
+    "remark|note|comment|count|freq|weight|source|备注|说明|注释|频|次数|数量|权重|来源|审核|状态"
+)
+_HEAD_IT = "Give the file a header such as term, type, concept, and call any other column a remark or a count."
 NUMBER = re.compile(r"[\d.]+")
 _COUNT = re.compile(r"\s+\d+(\s+[a-z]{1,4})?\s*$")  # A word list of jieba's has a frequency and a part of speech.
 
@@ -80,10 +85,17 @@ def read_entries(path: str | Path, *, untyped: str | None = None, patterns: bool
     rows = bare_rows(file, reading) if file.suffix.lower() == ".xlsx" else _rows(file, reading, untyped, patterns)
     stripped = ((place, [str(cell).strip() for cell in cells]) for place, cells in rows)
     filled = ((place, cells) for place, cells in stripped if any(cells) and not cells[0].startswith("#"))
+    header: list[str] = []
     for place, cells in filled:
         words, label, concept = [*cells, "", ""][:3]
         if label.lower() in HEADINGS[1] or (not label and words.lower() in HEADINGS[0]):
+            header = cells
             continue
+        if len(header) > 2:
+            concept = _concept_under(header, cells, reading, place)
+            cells = cells[:3] + cells[len(header) :]
+        elif concept.isdecimal() and label and not NUMBER.fullmatch(label):
+            raise reading.error(f"The third column has a whole number, a count or a code. {_HEAD_IT}", place)
         if not label or NUMBER.fullmatch(label):
             if not untyped or (concept and not label):
                 found = "a number where its type should be" if label else "no type"
@@ -93,6 +105,15 @@ def read_entries(path: str | Path, *, untyped: str | None = None, patterns: bool
         if not words or any(cells[3:]):
             raise reading.error("An entry is a term, its type and perhaps a concept, with a tab between them.", place)
         yield Entry(place, words, Term(None if label in _FORBIDDING else label, concept or None))
+
+
+def _concept_under(header: Sequence[str], cells: Sequence[str], reading: Reading, place: str) -> str:
+    """Terms with the same concept are counted as one finding, so a remark or a count must never be taken for one."""
+    filled = [(name.lower(), cell) for name, cell in zip(header[2:], cells[2:], strict=False) if cell]
+    filled = [(name, cell) for name, cell in filled if not _ASIDE_HEADING.search(name)]
+    if any(not _CONCEPT_HEADING.search(name) for name, _ in filled) or len(filled) > 1:
+        raise reading.error(f"The header does not show which column is the concept, if any. {_HEAD_IT}", place)
+    return filled[0][1] if filled else ""
 
 
 def entry_lines(path: Path, reading: Reading) -> list[tuple[int, str]]:
@@ -122,9 +143,11 @@ def _rows(path: Path, reading: Reading, untyped: str | None, patterns: bool) -> 
         rows.append((place, cells))
     # People line their columns up with several tabs. What follows such a gap is a type if another line has it as one.
     types = {cells[1].strip() for _, cells in rows if len(cells) > 1}
+    # Under a header of more columns, an empty cell is only empty.
+    has_wide_header = any(len(cells) > 3 and cells[1].strip().lower() in HEADINGS[1] for _, cells in rows[:1])
     for place, cells in rows:
         rest = [cell.strip() for cell in cells[1:] if cell.strip()]
-        yield place, [cells[0], *rest] if rest and rest[0] in types else cells
+        yield place, [cells[0], *rest] if rest and rest[0] in types and not has_wide_header else cells
 
 
 def _quoted_cells(line: str, delimiter: str, reading: Reading, place: str) -> list[str]:

@@ -59,6 +59,7 @@ def table_items(
             return None
         return (cells["document"],) if "document" in cells else (cells.get("id"), cells[text_columns[0]])
 
+    rows = _with_dialogues_continued(rows, reading)
     if not annotations:
         yield from reading.each(rows, lambda row: plain_item(*row))
         return
@@ -79,6 +80,20 @@ def table_items(
     yield from reading.each(
         groups, lambda pair: plain_item(*pair[1][0]) if isinstance(pair[0], str) else _item(pair[1], from_csv)
     )
+
+
+def _with_dialogues_continued(rows: Iterable[tuple[str, Row]], reading: Reading) -> Iterator[tuple[str, Row]]:
+    """People write a dialogue's number on its first turn alone. Our own tables, with `document`, always repeat it."""
+    dialogue, sheet = "", None
+    for place, row in rows:
+        cells = row.cells
+        dialogue, sheet = dialogue if cells.get("sheet") == sheet else "", cells.get("sheet")
+        if str(cells.get("dialogue", "")).strip():
+            dialogue = cells["dialogue"]
+        elif dialogue != "" and str(cells.get("speaker", "")).strip() and not {"document", "entity"} <= cells.keys():
+            reading.note("rows without a dialogue, taken to go on with the one above")
+            row = row._replace(cells=cells | {"dialogue": dialogue})
+        yield place, row
 
 
 def _item(rows: list[Row], from_csv: bool) -> Item:

@@ -5,6 +5,7 @@ import itertools
 import re
 import warnings
 import zipfile
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,12 +13,16 @@ from typing import Any, BinaryIO
 
 from medner_jax.errors import MednerError
 from medner_jax.formats.reading import Reading
-from medner_jax.formats.tables import ROWS_ABOVE_HEADER, Row, header_index, under_header
+from medner_jax.formats.tables import ROWS_ABOVE_HEADER, CoveredCell, ErrorCell, Row, header_index, under_header
 
 MAX_WORKBOOK_BYTES = 8 * 2**30
 MAX_SHARED_STRINGS_BYTES = 2**30
 
 _ESCAPE = re.compile("_x([0-9A-Fa-f]{4})_")  # How a workbook spells a control character.
+_MERGE = re.compile(rb"""mergeCell\s+ref=["']([A-Z]{1,3})(\d+):[A-Z]{1,3}(\d+)["']""")
+
+Merges = dict[int, dict[int, int]]
+"""For a row where merged cells begin, each one's column and last row."""
 
 
 def excel_rows(path: Path, reading: Reading) -> Iterator[tuple[str, Row]]:
@@ -28,7 +33,7 @@ def excel_rows(path: Path, reading: Reading) -> Iterator[tuple[str, Row]]:
         if reading.options.sheet is None:
             reading.note("sheets that are hidden or lack the text column, not read", len(book.worksheets) - len(usable))
         for sheet in usable:
-            for place, row in under_header(_sheet_rows(sheet, path), reading):
+            for place, row in under_header(_sheet_rows(sheet, path, _merged_ranges(sheet)), reading):
                 named = len(usable) > 1 and "document" not in row.cells
                 yield place, row._replace(cells={"sheet": sheet.title} | row.cells) if named else row
 
@@ -88,8 +93,23 @@ def _formula_rows(path: Path, title: str) -> Iterator[tuple[int, Sequence[Any]]]
         yield from enumerate(_open(file, data_only=False)[title].iter_rows(), start=1)
 
 
-def _sheet_rows(sheet: Any, path: Path) -> Iterator[tuple[str, Sequence[Any]]]:
+def _merged_ranges(sheet: Any) -> Merges:
+    """They follow all of a sheet's rows, and openpyxl's streaming reader passes them over."""
+    from openpyxl.utils import column_index_from_string
+
+    merges: Merges = defaultdict(dict)
+    with sheet._get_source() as source:
+        overlap = b""
+        while block := source.read(2**20):
+            for column, first, last in _MERGE.findall(overlap + block):
+                merges[int(first)][column_index_from_string(column.decode()) - 1] = int(last)
+            overlap = block[-100:]
+    return merges
+
+
+def _sheet_rows(sheet: Any, path: Path, merges: Merges | None = None) -> Iterator[tuple[str, Sequence[Any]]]:
     formula_rows, filled_to = _formula_rows(path, sheet.title), 0
+    covering: dict[int, tuple[int, CoveredCell]] = {}
     for number, cells in enumerate(sheet.iter_rows(), start=1):
         # Scripts store a text such as "=_=" as a formula with no result. Only then is the sheet read twice.
         uncomputed = [cell.value is None and hasattr(cell, "row") and cell.data_type == "n" for cell in cells]
@@ -97,6 +117,13 @@ def _sheet_rows(sheet: Any, path: Path) -> Iterator[tuple[str, Sequence[Any]]]:
             formulas = next(row for at, row in formula_rows if at == number)
             cells = [formula if use else cell for cell, formula, use in zip(cells, formulas, uncomputed, strict=True)]
         values = [_as_typed(cell) for cell in cells]
+        covering = {column: cover for column, cover in covering.items() if cover[0] >= number}
+        for column, (_, covered) in covering.items():
+            values += [""] * (column + 1 - len(values))
+            values[column] = covered
+        for column, last in (merges or {}).get(number, {}).items():
+            covering[column] = (last, covered := CoveredCell())
+            covered.value = values[column] if column < len(values) else ""
         # Empty rows count only between others: formatting alone can make a million of them at the end.
         if any(value != "" for value in values):
             yield from ((f"sheet {sheet.title}, row {blank}", []) for blank in range(filled_to + 1, number))
@@ -106,6 +133,8 @@ def _sheet_rows(sheet: Any, path: Path) -> Iterator[tuple[str, Sequence[Any]]]:
 
 def _as_typed(cell: Any) -> Any:
     value = cell.value
+    if value is not None and cell.data_type == "e":
+        return ErrorCell(value)
     if isinstance(value, str):
         return _ESCAPE.sub(lambda match: chr(int(match[1], 16)), value)
     if isinstance(value, datetime.datetime):

@@ -13,7 +13,7 @@ from medner_jax.progress import counted
 
 Annotation = Marked | Tagged | tuple[Entity, ...] | None
 
-TEXT_NAMES = ("text", "originaltext", "sentence", "content", "文本", "内容", "正文", "句子", "data")
+TEXT_NAMES = ("text", "originaltext", "sentence", "content", "文本", "内容", "正文", "句子")
 _IDENTIFIER = re.compile(r"[A-Za-z_-]{1,24}[0-9]{0,2}")
 _RESERVED = ("text", "entities")
 

@@ -18,6 +18,7 @@ from medner_jax.formats.reading import BadRecord, Reading
 from medner_jax.review import without_mark
 
 _LINK = re.compile(r"(/data/|(https?|s3|gs|azure-blob)://)\S+")
+_LOOSE_STATUSES = "loose_statuses"
 _FLAT_KEYS = ("id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time")
 
 
@@ -34,16 +35,39 @@ def unflattened(records: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Any]]
             yield from group
             continue
         places, flats = zip(*group, strict=True)
-        data = {key: value for key, value in flats[0].items() if key not in _FLAT_KEYS and not _is_regions(value)}
+        data = {
+            key: value
+            for key, value in flats[0].items()
+            if key not in _FLAT_KEYS and not _is_regions(value) and not _statuses_in(value)
+        }
         annotations = [
             {
                 "completed_by": flat.get("annotator"),
                 "result": [{"value": region} for value in flat.values() if _is_regions(value) for region in value],
+                _LOOSE_STATUSES: [status for value in flat.values() for status in _statuses_in(value)],
             }
             for flat in flats
             if flat["annotation_id"] not in (None, "")
         ]
         yield places[0], {"id": flats[0].get("id"), "data": data, "annotations": annotations}
+
+
+def _statuses_in(value: Any) -> list[str]:
+    """JSON-MIN writes the regions' choices as one word or a list of words, without saying whose each is."""
+    words = value if isinstance(value, list) else [value]
+    return words if all(word in STATUSES for word in words) else []
+
+
+def _annotation_marks(annotation: Mapping[str, Any], reading: Reading) -> list[Mark]:
+    marks, statuses = _marks(_objects(annotation.get("result")), reading), annotation.get(_LOOSE_STATUSES)
+    if not statuses or not marks:
+        return marks
+    if len(statuses) != len(marks):
+        raise BadRecord(
+            f"It has {len(statuses)} statuses for {len(marks)} regions, and JSON-MIN does not say whose they are.",
+            "Export the project as JSON.",
+        )
+    return [m._replace(details={**m.details, "status": status}) for m, status in zip(marks, statuses, strict=True)]
 
 
 def _is_regions(value: Any) -> bool:
@@ -83,7 +107,7 @@ def _chosen_marks(task: Mapping[str, Any], reading: Reading) -> list[Mark] | Non
     if reading.options.annotator is not None:
         annotations = [each for each in annotations if reading.options.annotator in _names(each)]
     annotations = [each for each in annotations if each.get("ground_truth")] or annotations
-    versions = [_marks(_objects(each.get("result")), reading) for each in annotations]
+    versions = [_annotation_marks(each, reading) for each in annotations]
     if len({frozenset((*mark[:3], mark.details.get("status")) for mark in marks) for marks in versions}) > 1:
         people = ", ".join(_names(each)[0] for each in annotations)
         raise BadRecord(

@@ -18,7 +18,7 @@ from medner_jax.formats.losses import Losses
 from medner_jax.formats.native import doccano_record, native_record, write_array, write_lines
 from medner_jax.formats.spreadsheets import Spool, entity_table, write_csv, write_excel
 from medner_jax.progress import say
-from medner_jax.review import is_machine_made, is_marked_unreviewed, marked_unreviewed
+from medner_jax.review import marked_unreviewed, with_marks
 
 FORMATS = ("jsonl", "json", "conll", "doccano", "label-studio", "csv", "tsv", "xlsx", "html", "highlight")
 _BY_SUFFIX = {f".{name}": name for name in ("jsonl", "json", "conll", "csv", "tsv", "xlsx", "html")}
@@ -161,10 +161,9 @@ def standard_output() -> Iterator[TextIO]:
     sys.stdout.flush()
 
 
-def _unless_marked(document: Document) -> Document:
-    if is_marked_unreviewed(document):
-        raise MednerError("CoNLL cannot say that these labels await review. Choose another format.")
-    return document
+def _marked(documents: Iterable[Document], predicted: bool) -> Iterable[Document]:
+    """For formats that lose scores and sources, where only a mark can tell that a machine made the labels."""
+    return map(marked_unreviewed, documents) if predicted else with_marks(list(documents))
 
 
 def _write_stream(
@@ -176,17 +175,11 @@ def _write_stream(
         case "json":
             write_array(map(native_record, documents), file)
         case "doccano":
-            # Scores and sources are lost here, so only a mark can tell that a machine made the labels.
-            marked = (
-                marked_unreviewed(d) if predicted or any(map(is_machine_made, d.entities)) else d for d in documents
-            )
-            write_lines((doccano_record(document, losses) for document in marked), file)
+            write_lines((doccano_record(document, losses) for document in _marked(documents, predicted)), file)
         case "label-studio":
             write_label_studio(documents, file, losses, predicted=predicted)
         case "conll":
-            if predicted:
-                say("CoNLL cannot say that a model made these tags. Keep the file apart from annotated data.")
-            write_conll(map(_unless_marked, documents), file, losses)
+            write_conll(_marked(documents, predicted), file, losses)
         case "html":
             from medner_jax.render.html import documents_page
 

@@ -58,13 +58,19 @@ def items_of(
 def _text_key(record: Mapping[str, Any], reading: Reading) -> str | None:
     """Where the record has its text as a string, if it has. That comes before any token list or inner object."""
     strings = [key for key, value in record.items() if isinstance(value, str)]
-    found = find_text_columns(strings, reading.options.text_columns[:1])
+    found = _text_columns(record, strings, reading.options.text_columns[:1])
     return found[0] if found else None
+
+
+def _text_columns(record: Mapping[str, Any], keys: Iterable[str], wanted: Sequence[str]) -> list[str] | None:
+    """doccano has called the text `data`. Without its list of labels beside it, that name may hold anything."""
+    is_doccano = not wanted and isinstance(record.get("data"), str) and isinstance(record.get("label"), list)
+    return find_text_columns(keys, wanted) or (["data"] if is_doccano else None)
 
 
 def _span_item(record: Mapping[str, Any], reading: Reading, annotations: bool) -> Item:
     wanted = reading.options.text_columns
-    columns = ["text"] if "text" in record and not wanted else find_text_columns(record, wanted)
+    columns = ["text"] if "text" in record and not wanted else _text_columns(record, record, wanted)
     if columns is None:
         raise BadRecord(missing_text(record, wanted), "Name the text's field with --text-column.")
     if not annotations or len(columns) > 1:

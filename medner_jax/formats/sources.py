@@ -38,6 +38,7 @@ _ELSEWHERE = {
     ".et": "Save it as .xlsx or CSV.",
     ".doc": "Save it as plain text.",
     ".docx": "Save it as plain text.",
+    ".rtf": "Save it as plain text.",
     ".pdf": "Save it as plain text.",
     ".zip": "Unpack it first.",
     ".gz": "Unpack it first.",
@@ -165,7 +166,10 @@ def _text_items(file: TextIO, opening: str, suffix: str, reading: Reading, annot
         for document in read_conll(lines(file, reading), reading):
             yield (
                 "",
-                Item(Document(document.text, annotated=False), functools.partial(getattr, document, "entities")),
+                Item(
+                    Document(document.text, (), document.fields if annotations else {}, annotated=False),
+                    functools.partial(getattr, document, "entities"),
+                ),
             )
     elif suffix in _DELIMITERS or reading.options.text_columns:
         rows = csv_rows(file, reading, usual_delimiter=_DELIMITERS.get(suffix, ","))

@@ -19,6 +19,16 @@ class Row(NamedTuple):
     text_columns: list[str]
 
 
+class CoveredCell(str):
+    """Empty, but merged with a cell above it, whose `value` it shares."""
+
+    value: Any
+
+
+class ErrorCell(str):
+    """A formula's failure, such as #N/A."""
+
+
 def csv_rows(file: TextIO, reading: Reading, *, usual_delimiter: str) -> Iterator[tuple[str, Row]]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_LENGTH))
     remaining = (line for _, line in lines(file, reading))
@@ -93,8 +103,15 @@ def under_header(rows: Iterable[tuple[str, Sequence[Any]]], reading: Reading) ->
                 f"The row has {len(cells)} cells, and the header {len(names)}.",
                 "Give every column a name, and put quote marks around any cell that holds the separator.",
             )
-        pairs = itertools.zip_longest(names, cells[: len(names)], fillvalue="")
-        return Row({name: cell for name, cell in pairs if cell != "" or name not in unnamed}, text_columns)
+        named = {}
+        for name, cell in itertools.zip_longest(names, cells[: len(names)], fillvalue=""):
+            if name in text_columns and isinstance(cell, ErrorCell):
+                raise BadRecord(f"The text's cell holds the formula error {cell}.", "Correct or empty the cell.")
+            if isinstance(cell, CoveredCell):  # A text is read once, but whose it is holds for every row.
+                cell = "" if name in text_columns else cell.value
+            if cell != "" or name not in unnamed:
+                named[name] = str(cell) if isinstance(cell, ErrorCell) else cell
+        return Row(named, text_columns)
 
     yield from reading.each(itertools.chain(top[index + 1 :], rows), row)
 

@@ -7,7 +7,7 @@ row by row, so it also goes on after a bad row has been mended.
 import itertools
 import json
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -69,9 +69,15 @@ def predict_to_file(
     rows = folder / f"rows-{recognizer.fingerprint}-{roles}.jsonl"
     try:
         with FileLock(folder / ".lock", blocking=False):
-            remaining, kept = _resume(rows, runs_of(items))
+            sizes = rows.with_name(f".sizes-{rows.stem}")
+            remaining, kept = _resume(rows, sizes, runs_of(items))
             advance(kept, kept=True)
-            with utf8_file(rows, "a") as file, closing(predicted_lines(recognizer, remaining, workers)) as lines:
+            noted = _noting_sizes(remaining, sizes)
+            with (
+                utf8_file(rows, "a") as file,
+                closing(noted),
+                closing(predicted_lines(recognizer, noted, workers)) as lines,
+            ):
                 for line in lines:
                     file.write(line)
                     advance(1)
@@ -81,17 +87,27 @@ def predict_to_file(
     remove(folder)
 
 
-def _resume(rows: Path, runs: Iterator[list[Item]]) -> tuple[Iterator[list[Item]], int]:
-    """Cuts the stored rows back to the whole dialogues that answer the first runs. Returns the rest, and the count."""
-    kept = size = 0
-    with rows.open("a+b") as file:
-        file.seek(0)
+def _noting_sizes(runs: Iterable[list[Item]], sizes: Path) -> Generator[list[Item], None, None]:
+    """A status may come from a later turn. So a stored run holds only for a run of just as many rows."""
+    with sizes.open("ab", buffering=0) as file:
         for run in runs:
-            if not all(_answers(file.readline(), item) for item in run):
+            file.write(b"%d\n" % len(run))
+            yield run
+
+
+def _resume(rows: Path, sizes: Path, runs: Iterator[list[Item]]) -> tuple[Iterator[list[Item]], int]:
+    """Cuts the stored rows back to the whole dialogues that answer the first runs. Returns the rest, and the count."""
+    kept = rows_end = sizes_end = 0
+    with rows.open("a+b") as file, sizes.open("a+b") as counts:
+        file.seek(0)
+        counts.seek(0)
+        for run in runs:
+            if counts.readline() != b"%d\n" % len(run) or not all(_answers(file.readline(), item) for item in run):
                 runs = itertools.chain([run], runs)
                 break
-            kept, size = kept + len(run), file.tell()
-        file.truncate(size)
+            kept, rows_end, sizes_end = kept + len(run), file.tell(), counts.tell()
+        file.truncate(rows_end)
+        counts.truncate(sizes_end)
     if kept:
         say(f"Going on after {counted(kept, 'row')} from an earlier run.")
     return runs, kept

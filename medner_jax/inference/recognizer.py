@@ -2,7 +2,8 @@
 
 import dataclasses
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -65,6 +66,14 @@ class Recognizer:
         network: Forward | None = None,
     ) -> None:
         """A `network` that exists already takes the place of the precision, formulation, batch size and devices."""
+        self.has_own_min_score = min_score is not None
+        """False if it is the model's."""
+        highest = model.calibration(np.ones(1)).item() if model.calibration else 1
+        if min_score is not None and highest < min_score <= 1 and not dictionary:
+            raise MednerError(
+                f"This model's calibrated scores never pass {math.floor(1000 * highest) / 1000}, so a minimum score "
+                f"of {min_score} would leave out every entity. Choose a lower one."
+            )
         min_score = model.config.model.min_score if min_score is None else min_score
         if not 0 <= min_score <= 1:
             raise MednerError(f"The minimum score must be from 0 to 1, not {min_score}.")
@@ -102,7 +111,11 @@ class Recognizer:
     @property
     def options(self) -> dict[str, Any]:
         """What another Recognizer of this model needs to give the same entities."""
-        return {"status": self._status, "dictionary": self.dictionary, "min_score": self.min_score}
+        return {
+            "status": self._status,
+            "dictionary": self.dictionary,
+            "min_score": self.min_score if self.has_own_min_score else None,
+        }
 
     def use(self, params: Params) -> None:
         """Swaps the weights and keeps the compiled programs, as training does for each dev score."""
@@ -150,6 +163,8 @@ class Recognizer:
     def _each(self, texts: Iterable[str | Document], process: Any) -> Iterator[Any]:
         if isinstance(texts, str | Document):
             raise MednerError("pipe takes many texts. For one, call the recognizer itself.")
+        if isinstance(texts, Mapping) or hasattr(texts, "columns"):  # Iterating would give only the names.
+            raise MednerError("pipe takes texts, not a mapping or a table. Give its values, or one column.")
         documents = map(_as_document, texts, itertools.count(1))
         may_interleave = isinstance(texts, Sequence) and any(isinstance(text, Document) for text in texts)
         runs = complete_runs(list(documents) if may_interleave else documents, _itself)

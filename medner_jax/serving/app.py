@@ -30,7 +30,7 @@ _REFUSALS = {
     413: "The body, or the number of texts, is over its limit.",
     415: "The body is not JSON.",
     422: "The body is malformed.",
-    503: "The queue is full.",
+    503: "The queue is full, or the service is stopping.",
 }
 
 

@@ -56,6 +56,10 @@ class Guard:
                 await self._app(scope, receive, send)
         except Refusal as refusal:
             await refused(refusal)(scope, receive, send)
+        except asyncio.CancelledError:  # The server is stopping, and has waited long enough for this request.
+            await refused(Refusal(503, "The service is stopping. Try again.", {"Retry-After": "1"}))(
+                scope, receive, send
+            )
         except Exception as error:
             # Its message may quote a text, so only its kind and place are logged.
             place = traceback.extract_tb(error.__traceback__)[-1]

@@ -136,7 +136,7 @@ def _train(start: Start, corpus: Corpus, folder: RunFolder, devices: Sequence[An
     recognizer.use(best)
     # A resumed run may have found its best weights before this process began.
     dev, seen = on_dev.get(progress.best_score) or _score(recognizer, corpus.dev, shared=True)
-    calibration = recognizer.predictor.calibration = fitted(seen)
+    calibration = recognizer.predictor.calibration = fitted(seen) if dev["support"] else None
     # Dropping an entity raises F1 only if its calibrated score is below half of F1.
     recognizer.min_score = min(config.model.min_score, round(dev["f1"] / 2, 2))
     if to_rules := model.status_labels and _rules_are_better(dev):

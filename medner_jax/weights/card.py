@@ -68,6 +68,6 @@ def model_card(manifest: Mapping[str, Any], results: Mapping[str, Any]) -> str:
 
 def _scores(split: str, scores: Mapping[str, Any], encoder: str) -> str:
     header, *rows = (f"| {' | '.join(map(plain_markdown, row))} |" for row in score_rows(scores))
-    chosen = " This set chose the weights." if split == "dev" else ""
+    chosen = " This set chose the weights." if split == "dev" and scores["support"] else ""
     method = f"Exact spans and types, in percent, with the encoder {plain_markdown(encoder)}.{chosen}"
     return "\n".join([f"## Scores on {split}\n", method, "", header, "|---|--:|--:|--:|--:|", *rows])

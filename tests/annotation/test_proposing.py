@@ -53,7 +53,8 @@ def test_no_format_lets_proposals_pass_as_reviewed(files, medner, name):
     read = medner_jax.read(out[0])
     assert awaiting_review(read) == ([] if name == "label-studio" else [True, True])
     if read:
-        assert "CoNLL cannot say" in medner("convert", out[0], "b.conll", fails=True)
+        medner("convert", out[0], "b.conll")
+        assert awaiting_review(medner_jax.read("b.conll")) == [True, True]
         medner("convert", out[0], "b.jsonl", "--mark-reviewed")
         assert awaiting_review(medner_jax.read("b.jsonl")) == [False, False]
         assert plain(medner_jax.read("b.jsonl")) == plain(read)

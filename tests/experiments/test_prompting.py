@@ -25,7 +25,7 @@ GOLD = [marked(line) for line in ("[頭痛|SYM]又[头痛|SYM]，吃[布洛芬|D
 
 
 @contextlib.contextmanager
-def scripted(answer):
+def scripted(answer, finish_reason="stop"):
     """`answer(text)` gives a reply, or an HTTP status."""
     requests = []
 
@@ -34,7 +34,9 @@ def scripted(answer):
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             requests.append((self.path, self.headers, body))
             reply = answer(body["messages"][-1]["content"])
-            content = json.dumps({"choices": [{"message": {"role": "assistant", "content": reply}}]}).encode()
+            content = json.dumps(
+                {"choices": [{"message": {"role": "assistant", "content": reply}, "finish_reason": finish_reason}]}
+            ).encode()
             with contextlib.suppress(ConnectionError):
                 self.send_response(reply if isinstance(reply, int) else 200)
                 for header in (
@@ -124,3 +126,12 @@ def test_a_real_small_model(tmp_path):
     assert found.notes["failed requests"] == 0
     assert pooled(found.units).gold == 4
     assert found.notes["unreadable replies"] + len(list(tmp_path.iterdir())) == 2
+
+
+@pytest.mark.parametrize(
+    ("reply", "reason"), [("<think>也许是 []，再想想", "stop"), ("先想一下，空的话是 []，不过", "length")]
+)
+def test_a_reply_that_was_cut_off_is_neither_scored_nor_kept(tmp_path, reply, reason):
+    with scripted(lambda _: reply, finish_reason=reason) as (url, _):
+        found = measure_prompting(GOLD[:1], LABELS, Endpoint(url, "small"), tmp_path)
+    assert found.notes["unreadable replies"] == 1 and not any(tmp_path.iterdir())

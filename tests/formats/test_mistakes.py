@@ -1,0 +1,142 @@
+"""Files that could give a wrong result without a word: each must be read rightly, or refused with its cause."""
+
+import json
+
+import openpyxl
+import pytest
+
+import medner_jax
+from medner_jax import Document, Entity, MednerError, ReadConfig
+from medner_jax.corpora import load_splits
+from medner_jax.formats import read_texts
+from medner_jax.formats.dictionaries import read_dictionary
+from medner_jax.lexicon import Lexicon, Term
+from medner_jax.review import awaiting_review
+
+from support import FIXTURES, json_lines
+
+MISTAKES = FIXTURES / "mistakes"
+
+
+def texts(path, **options):
+    return [item.document for item in read_texts(path, ReadConfig(**options))]
+
+
+def table_of(medner, name, tmp_path):
+    terms = "".join(f"{word}\tsymptom\n" for word in ("发烧", "咳嗽", "肺炎", "高烧", "胸痛"))
+    (tmp_path / "terms.tsv").write_text(terms, encoding="utf-8")
+    medner("annotate", MISTAKES / name, "--dictionary", tmp_path / "terms.tsv", "--out", tmp_path / "found.jsonl")
+    records = json_lines(medner("table", tmp_path / "found.jsonl").out)
+    return [
+        {state: [each["concept"] for each in record[state]] for state in ("present", "denied")} for record in records
+    ]
+
+
+@pytest.mark.parametrize("name", ["blank-dialogue.csv", "merged-dialogue.xlsx"])
+def test_a_dialogue_that_is_numbered_once_stays_whole(medner, name, tmp_path):
+    records = table_of(medner, name, tmp_path)
+    assert len(records) == len({document.dialogue for document in texts(MISTAKES / name)})
+    assert None not in {document.dialogue for document in texts(MISTAKES / name)}
+    assert records[0]["denied"] == ["发热"]
+
+
+def test_a_merged_speaker_covers_its_rows(medner, tmp_path):
+    assert [record["present"] for record in table_of(medner, "merged-speaker.xlsx", tmp_path)] == [["咳嗽"]]
+
+
+def test_a_merged_text_is_read_once_and_a_failed_formula_is_no_text(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["id", "text", "note"], [7, "头痛", "#N/A"], [None, None, "b"], [8, "#N/A", "c"]):
+        book.active.append(row)
+    book.active.merge_cells("A2:A3")
+    book.active.merge_cells("B2:B3")
+    book.save(tmp_path / "a.xlsx")
+    with pytest.raises(MednerError, match=r"row 4: .* formula error #N/A"):
+        texts(tmp_path / "a.xlsx")
+    assert [(d.text, d.fields["id"]) for d in texts(tmp_path / "a.xlsx", skip_bad=True)] == [("头痛", 7), ("", 7)]
+
+
+@pytest.mark.parametrize("missing", [float("nan"), "", " "])
+def test_texts_with_a_missing_dialogue_are_strangers(missing):
+    asked = Document("发烧吗？", (Entity(0, 2, "symptom", "发烧"),), dialogue=missing, speaker="医生")
+    found = medner_jax.assess([asked, Document("没有", dialogue=missing, speaker="患者")])
+    assert (found[0].entities[0].status, len(medner_jax.table(found))) == ("uncertain", 2)
+
+
+def test_a_column_called_data_is_the_text_only_in_doccanos_records(tmp_path):
+    with pytest.raises(MednerError, match="--text-column"):
+        texts(MISTAKES / "data-column.csv")
+    (tmp_path / "a.jsonl").write_text('{"id": 1, "data": "头痛", "label": [[0, 2, "symptom"]]}\n', encoding="utf-8")
+    assert [e.text for d in medner_jax.read(tmp_path / "a.jsonl") for e in d.entities] == ["头痛"]
+    assert [document.text for document in texts(tmp_path / "a.jsonl")] == ["头痛"]
+
+
+def test_rich_text_is_refused():
+    with pytest.raises(MednerError, match="plain text"):
+        texts(MISTAKES / "note.rtf")
+
+
+def test_remarks_and_counts_are_no_concepts(tmp_path):
+    assert set(read_dictionary([MISTAKES / "dictionary-remarks.tsv"]).terms.values()) == {Term("symptom")}
+    path = tmp_path / "d.tsv"
+    path.write_text(
+        "term\ttype\t词频\tSNOMED code\t备注\n头痛\tsymptom\t12\t25064002\t常见\n发烧\tsymptom\t\t\t常见\n",
+        encoding="utf-8",
+    )
+    assert read_dictionary([path]).terms == {"头痛": Term("symptom", "25064002"), "发烧": Term("symptom")}
+    for unclear in ("头痛\tsymptom\t12\n", "term\ttype\t科室\n头痛\tsymptom\t内科\n"):
+        path.write_text(unclear, encoding="utf-8")
+        with pytest.raises(MednerError, match="term, type, concept"):
+            read_dictionary([path])
+
+
+@pytest.mark.parametrize("longer", ["门静脉高血压", "高血压性心脏病"])
+def test_a_term_inside_a_longer_entity_neither_replaces_nor_codes_it(longer):
+    lexicon, text = Lexicon({"高血压": Term("disease", "I10")}), f"{longer}和高血压"
+    found = [Entity(0, len(longer), "disease", longer, 0.9)]
+    flat, nested = ({(e.text, e.concept, e.start < 6) for e in lexicon.amended(text, found, nested=n)} for n in (0, 1))
+    assert flat == {(longer, None, True), ("高血压", "I10", False)}
+    assert nested == flat | {("高血压", "I10", True)}
+
+
+@pytest.mark.parametrize(("name", "format_name"), [("a.conll", None), ("a.jsonl", "doccano")])
+def test_a_models_labels_stay_a_models_in_formats_without_scores(medner, tmp_path, name, format_name):
+    predicted = [Document("头痛", (Entity(0, 2, "symptom", "头痛", 0.9),)), Document("你好")]
+    medner_jax.write(predicted, tmp_path / name, format=format_name)
+    assert awaiting_review(medner_jax.read(tmp_path / name)) == [True, True]
+    medner("convert", tmp_path / name, tmp_path / "gold.conll", "--mark-reviewed")
+    assert awaiting_review(medner_jax.read(tmp_path / "gold.conll")) == [False, False]
+
+
+@pytest.mark.parametrize(
+    ("train", "test"),
+    [
+        ("trainset", "testset"),
+        ("TrainData", "TestData"),
+        ("NERtrain", "NERTest"),
+        ("训练数据", "医疗测试集"),
+        ("1-训练", "2-测试"),
+    ],
+)
+def test_splits_are_known_by_their_usual_names(tmp_path, train, test):
+    for name in (train, test, "latest", "device", "constraints", "康复训练"):
+        medner_jax.write(Document(name), tmp_path / f"{name}.jsonl")
+    splits = load_splits(tmp_path, ReadConfig())
+    assert {name: [d.text for d in split.documents] for name, split in splits.items()} == {
+        "train": [train],
+        "test": [test],
+    }
+
+
+def test_label_studios_short_export_keeps_statuses_or_is_refused(tmp_path):
+    """Its converter writes a choice as a bare word, and one word alone without a list."""
+    regions = [{"start": at, "end": at + 2, "text": "头痛发烧"[at : at + 2], "labels": ["symptom"]} for at in (0, 2)]
+
+    def read(label, status):
+        flat = {"id": 1, "annotation_id": 1, "annotator": 1, "text": "头痛发烧", "label": label, "status": status}
+        (tmp_path / "a.json").write_text(json.dumps([flat]))
+        return [entity.status for entity in medner_jax.read(tmp_path / "a.json")[0].entities]
+
+    assert (read(regions, ["present", "absent"]), read(regions[:1], "absent")) == (["present", "absent"], ["absent"])
+    with pytest.raises(MednerError, match="Export the project as JSON"):
+        read(regions, "absent")
