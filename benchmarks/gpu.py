@@ -29,6 +29,8 @@ from workload import Workload, first_texts
 _SPLIT_CHARACTERS = {"train": 175_830, "dev": 15_025, "test": 18_563}  # cMedQANER's.
 _TYPES, _TEXT_LENGTH = 11, 80  # Texts at least this long make about as many windows as cMedQANER has.
 _PEERS = {"tuned": "eager", "compiled": "compiled", "graphs": "CUDA graphs"}
+_LONGEST_WAIT = 130  # Seconds, for the training command or for a group to compile.
+_CHUNKS_IN_A_ROUND = 3
 _DENSE = "BERT + dense, no CRF"
 
 
@@ -38,8 +40,7 @@ class Race(NamedTuple):
     rivals: Sequence[Entry]
     """The ratio is to the fastest of these."""
     others: Sequence[Entry] = ()
-    characters: int = 0
-    """To predict on in a round."""
+    batch: int = 0
     passes: int = 0
     """Over the weights for each token, if the share of the card's peak is wanted."""
 
@@ -52,7 +53,7 @@ def groups(styles: Sequence[str]) -> dict[str, list[Race]]:
         rivals = [Entry(_PEERS[style], f"peer_side.{job}", (style, size)) for style in styles]
         dense = [Entry(_DENSE, f"peer_side.{job}", ("dense", size))] if (job, size) != ("training", 256) else []
         passes = 1 if job == "prediction" else 3
-        return Race(f"{job.capitalize()}, batch {size}", ours, rivals, dense, 2_000 + 1_000 * size, passes)
+        return Race(f"{job.capitalize()}, batch {size}", ours, rivals, dense, size, passes)
 
     def chunks_against_scan(rows: int, types: int) -> Race:
         chunks, scan = (
@@ -87,30 +88,45 @@ def write_corpus(folder: Path) -> None:
         medner_jax.write(documents, folder / f"{split}.jsonl")
 
 
-def time_the_command(workload: Workload, data: str, flags: Sequence[str], deadline: float) -> float:
+def time_the_command(workload: Workload, data: str, flags: Sequence[str], deadline: float) -> str:
     """The run then serves as the model of the other rows, so that they find as many entities as a real one does."""
     words = ["train", "--config", "ours", "--data", data, "--encoder.name", workload.encoder, "--out", workload.model]
     began = time.monotonic()
     command = [sys.executable, "-m", "medner_jax", *map(str, words), *flags]
-    subprocess.run(command, check=True, stdout=sys.stderr, timeout=deadline - began)
-    return time.monotonic() - began
+    try:
+        subprocess.run(command, check=True, stdout=sys.stderr, timeout=min(deadline - began, _LONGEST_WAIT))
+    except subprocess.SubprocessError:
+        outcome = f"unfinished after {time.monotonic() - began:.0f} s, so the rows below have an untrained head"
+        apart("medner_side.write_models", workload)
+        return outcome
+    return f"{time.monotonic() - began:.1f} s"
 
 
 def measured(races: Sequence[Race], workload: Workload, peak_tokens: float, deadline: float) -> Iterator[list[str]]:
     with ExitStack() as stack:
-        started = []
+        started: list[dict[Entry, Runner]] = []
         for race in races:
-            own = dataclasses.replace(workload, texts=first_texts(workload.texts, race.characters))
-            entries = (race.ours, *race.rivals, *race.others)
-            started.append({entry: stack.enter_context(closing(Runner(entry, own))) for entry in entries})
+            started.append({})
+            for entry in (race.ours, *race.rivals, *race.others):
+                texts = first_texts(workload.texts, _characters(race.batch, is_ours=entry == race.ours))
+                runner = Runner(entry, dataclasses.replace(workload, texts=texts))
+                started[-1][entry] = stack.enter_context(closing(runner))
         # A slow compilation costs its own figure, but leaves time to measure the rest.
-        ready_by = time.monotonic() + 0.7 * (deadline - time.monotonic())
+        ready_by = time.monotonic() + min(0.7 * (deadline - time.monotonic()), _LONGEST_WAIT)
         ready = [{entry: each for entry, each in own.items() if each.is_ready_by(ready_by)} for own in started]
         for race, runners in zip(races, ready, strict=True):
             for runner in [*runners.values()] * 3:
                 runner.run_by(deadline)
             rates = {entry: statistics.median(runner.rates) for entry, runner in runners.items() if runner.rates}
             yield _row(race, rates, peak_tokens)
+
+
+def _characters(batch: int, *, is_ours: bool) -> int:
+    """To predict on in a round. Ours needs several chunks of 16 calls to overlap the host's work with the card's.
+
+    A peer reaches its full rate in a few batches, and would take too long over so many texts.
+    """
+    return 128 * batch * (16 * _CHUNKS_IN_A_ROUND if is_ours else 8) + 2_000
 
 
 def _row(race: Race, rates: dict[Entry, float], peak_tokens: float) -> list[str]:
@@ -156,9 +172,9 @@ def main() -> None:
         texts = [document.text for document in train.documents]
         workload = Workload(folder, list(train.documents), texts, train.labels, student=Path(), steps=10)
         apart("peer_side.write_encoder", workload, arguments.encoder)
-        seconds = time_the_command(workload, data, flags, deadline)
+        outcome = time_the_command(workload, data, flags, deadline)
         print("\n| Work (/s is real characters a second) | Ours | Peers | Against the fastest |\n|---|--:|---|--:|")
-        print(f"| `medner train --config ours`, nothing cached | {seconds:.1f} s | | |", flush=True)
+        print(f"| `medner train --config ours`, nothing cached | {outcome} | | |", flush=True)
         device, operations = apart("medner_side.describe", workload)
         for name, races in groups(arguments.peers).items():
             if name not in (arguments.only or [name]):

@@ -3,6 +3,7 @@
 import dataclasses
 import subprocess
 import sys
+from functools import partial
 from typing import Any
 
 import jax
@@ -16,7 +17,7 @@ from medner_jax.encoding.windows import SPECIAL_TOKENS
 from medner_jax.hub import find_model
 from medner_jax.nn.crf import Chain, Transitions
 from medner_jax.nn.stacking import arranged
-from medner_jax.runtime import choose_formulation, replicated
+from medner_jax.runtime import choose_formulation, compiler_options, replicated
 from medner_jax.training.batches import Batches, make_examples
 from medner_jax.training.optimizer import make_optimizer
 from medner_jax.training.run import tagging_loss
@@ -122,10 +123,12 @@ def crf(_: Workload, job: str, chunked: bool = False, rows: int = CRF_ROWS, type
     def loss(scores: list[jax.Array], segments: jax.Array, gold: jax.Array) -> jax.Array:
         return (chain(scores, segments).log_partition() - chain(scores, segments).path_score(gold)).sum()
 
-    viterbi = jax.jit(lambda scores, segments: chain(scores, segments).best_path())
-    gradient = jax.jit(jax.value_and_grad(loss))
+    device = jax.devices()[0]
+    jit = partial(jax.jit, compiler_options=compiler_options(choose_formulation("auto", "auto", device), device))
+    viterbi = jit(lambda scores, segments: chain(scores, segments).best_path())
+    gradient = jit(jax.value_and_grad(loss))
     if job == "decode":
-        decode = jax.jit(lambda *arrays: chain(*arrays).path_factors(chain(*arrays).best_path()))
+        decode = jit(lambda *arrays: chain(*arrays).path_factors(chain(*arrays).best_path()))
         return lambda: len([jax.block_until_ready(decode(scores, segments))])
     if job == "viterbi":
         return lambda: len([np.asarray(viterbi(scores, segments)).tolist()])

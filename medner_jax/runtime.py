@@ -19,6 +19,13 @@ from medner_jax.nn.formulation import Formulation
 AXIS = "batch"
 
 _CACHE_BYTES = 2 * 2**30
+_GPU_OPTIONS = {
+    # By default XLA compiles and times dozens of its own kernels for each product, which outlasts a whole run.
+    "xla_gpu_enable_triton_gemm": False,
+    "xla_gpu_autotune_level": 0,
+    # Triton's normalisations take a quarter of the compiling, and in a loop each of their weights is copied.
+    "xla_disable_hlo_passes": "triton-softmax-rewriter",
+}
 
 
 def start_backend() -> None:
@@ -60,7 +67,13 @@ def choose_formulation(precision: Precision, name: FormulationName, device: Any)
     for_accelerator = not on_cpu if name == "auto" else name == "accelerator"
     is_rounded = is_native if precision == "auto" else precision == "bfloat16"
     has_cudnn_attention = device.platform == "gpu" and for_accelerator and is_rounded and is_native
-    return Formulation(jnp.bfloat16 if is_rounded else jnp.float32, for_accelerator, on_cpu, has_cudnn_attention)
+    return Formulation(
+        jnp.bfloat16 if is_rounded else jnp.float32,
+        for_accelerator,
+        on_cpu,
+        has_cudnn_attention,
+        on_tpu=device.platform == "tpu",
+    )
 
 
 def _has_bfloat16(device: Any) -> bool:
@@ -74,18 +87,23 @@ def _has_bfloat16(device: Any) -> bool:
 
 
 def compiler_options(form: Formulation, device: Any) -> dict[str, Any]:
-    """For our own programs alone. An option that XLA_FLAGS names is left to the user."""
-    options: dict[str, Any] = {}
+    """For our own programs alone."""
     if device.platform == "gpu":
-        options = {
-            # By default XLA compiles and times dozens of its own kernels for each product, which outlasts a whole run.
-            "xla_gpu_enable_triton_gemm": False,
-            "xla_gpu_autotune_level": 0,
-            # Triton's normalisations take a quarter of the compiling, and in a loop each of their weights is copied.
-            "xla_disable_hlo_passes": "triton-softmax-rewriter",
-        }
-    elif form.on_cpu and form.for_accelerator:
-        options = {"xla_allow_excess_precision": False}  # So that a CPU really rounds where an accelerator does.
+        return _unless_named(_GPU_OPTIONS)
+    if form.on_cpu and form.for_accelerator:  # So that a CPU really rounds where an accelerator does.
+        return _unless_named({"xla_allow_excess_precision": False})
+    return {}
+
+
+def set_gpu_options_for_process() -> None:
+    """For a run on several hosts, whose `pmap` can be given options in no other way. Call it before JAX starts."""
+    if _has_nvidia_card():
+        flags = (f"--{name}={str(value).lower()}" for name, value in _unless_named(_GPU_OPTIONS).items())
+        os.environ["XLA_FLAGS"] = " ".join([*flags, os.environ.get("XLA_FLAGS", "")])
+
+
+def _unless_named(options: dict[str, Any]) -> dict[str, Any]:
+    """An option that XLA_FLAGS names is left as the user has set it."""
     return {name: value for name, value in options.items() if name not in os.environ.get("XLA_FLAGS", "")}
 
 

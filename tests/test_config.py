@@ -1,15 +1,16 @@
 import importlib.metadata
 import json
+import os
 import time
 from types import SimpleNamespace
 
 import jax.numpy as jnp
 import pytest
 
-from medner_jax import Config, Document, Entity, MednerError, preset, progress
+from medner_jax import Config, Document, Entity, MednerError, preset, progress, runtime
 from medner_jax.runtime import choose_formulation, compiler_options, explaining_memory
 
-from support import ROOT, finish, start
+from support import ROOT, finish, python, start
 
 
 def test_paper_has_the_papers_settings():
@@ -98,6 +99,15 @@ def test_a_compiler_option_that_the_user_has_set_is_left_alone(monkeypatch):
     assert compiler_options(form, device)["xla_gpu_autotune_level"] == 0
     monkeypatch.setenv("XLA_FLAGS", "--xla_gpu_autotune_level=4")
     assert "xla_gpu_autotune_level" not in compiler_options(form, device)
+
+
+def test_several_hosts_get_the_gpus_options_as_flags_that_xla_accepts(monkeypatch):
+    monkeypatch.setattr(runtime, "_has_nvidia_card", lambda: True)
+    monkeypatch.setenv("XLA_FLAGS", "--xla_gpu_autotune_level=4")
+    runtime.set_gpu_options_for_process()
+    flags = os.environ["XLA_FLAGS"].split()
+    assert "--xla_gpu_enable_triton_gemm=false" in flags and "--xla_gpu_autotune_level=0" not in flags
+    assert python("import jax; print(jax.jit(abs)(-1))").strip() == "1"
 
 
 def test_only_a_long_wait_is_explained(monkeypatch, capsys):

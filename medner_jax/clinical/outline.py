@@ -34,7 +34,7 @@ _MARKS = (
 # Control characters, which visible text lacks, stand in for what has been recognised before the cues are.
 _STAND_INS = {"F": "\2", "d": "\3", "r": "\4", "g": "\5", "b": "\6", ".": "\7"}
 _FILLER = "\1"  # Follows a stand-in, so that the text keeps its length. It has no symbol.
-_LONGEST_STAND_IN = 12  # That is found as one word. The rest of a longer one is found a filler at a time.
+_LONGEST_STAND_IN = 12  # Up to this length, a stand-in is matched as one word. Further fillers match one by one.
 _MOST_DOTS = 9  # No rule reaches further.
 _DOTS = ["." * count for count in range(_MOST_DOTS + 1)]
 _IDLE_SPACE = re.compile(r"\0+|(?<![㐀-鿿]) +|(?<! ) ++(?![㐀-鿿])")

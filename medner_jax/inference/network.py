@@ -44,7 +44,7 @@ class Network:
         options = compiler_options(form, devices[0])
         self._jitted = jax.jit(on_each_device, in_shardings=(whole, shared_out), compiler_options=options)
         self.shapes = _shapes(rows, model.config.model.max_length, form)
-        self.device_count, self.precision = len(devices), form.precision
+        self.device_count, self.rounding = len(devices), form.rounding
         self._params: Params = {}
         self._programs: dict[Shape, jax.stages.Compiled] = {}
         self._compiling = threading.Lock()
@@ -53,8 +53,8 @@ class Network:
         """Takes these weights, rounding each product's operand once rather than at every call."""
         # Run one by one on a device, each conversion would be compiled by itself.
         is_on_device = any(isinstance(array, jax.Array) for array in jax.tree.leaves(params))
-        rounded = _rounded_at_once if is_on_device and self.precision != "float32" else _rounded
-        self._params = replicated(arranged(rounded(params, self.precision), self._form), self._devices)
+        rounded = _rounded_at_once if is_on_device and self._form.precision != "float32" else _rounded
+        self._params = replicated(arranged(rounded(params, self._form.precision), self._form), self._devices)
 
     def run(self, rows: Rows) -> Tagging:
         shape = (len(rows.ids) // self.device_count, rows.ids.shape[1])
@@ -63,7 +63,7 @@ class Network:
 
     def trace(self, params: Params, shape: Shape) -> jax.stages.Traced:
         """The program for one shape of rows. Of the weights, it needs only the shapes."""
-        operands = jax.eval_shape(partial(_rounded, precision=self.precision), params)
+        operands = jax.eval_shape(partial(_rounded, precision=self._form.precision), params)
         blank = self._model.pack([], [], (self.device_count * shape[0], shape[1]))
         return self._jitted.trace(arranged(operands, self._form), blank)
 

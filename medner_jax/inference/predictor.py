@@ -35,7 +35,7 @@ class Forward(Protocol):
     """What runs the tagger on packed rows: a Network, or the way to one in another process."""
 
     device_count: int
-    precision: str
+    rounding: str
 
     @property
     def shapes(self) -> Sequence[Shape]:

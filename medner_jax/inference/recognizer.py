@@ -105,7 +105,7 @@ class Recognizer:
     @property
     def fingerprint(self) -> str:
         """Differs if the weights, precision, rules, minimum score or dictionary do."""
-        parts = [self.model.checksum, self.network.precision, self.status_source, self.assessor.fingerprint]
+        parts = [self.model.checksum, self.network.rounding, self.status_source, self.assessor.fingerprint]
         return "-".join(map(str, [*parts, self.min_score, self.dictionary and self.dictionary.fingerprint]))
 
     @property

@@ -16,6 +16,8 @@ from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple
 
+from tqdm import tqdm
+
 from medner_jax.documents import Document
 from medner_jax.encoding.packing import Rows
 from medner_jax.errors import MednerError
@@ -113,7 +115,7 @@ class _Worker:
         recognizer, network = self._recognizer, self._recognizer.network
         try:
             if not self._is_set_up:
-                facts = (network.shapes, network.device_count, network.precision)
+                facts = (network.shapes, network.device_count, network.rounding)
                 self._connection.send((recognizer.model, recognizer.options, facts, recognizer.fingerprint))
                 self._is_set_up = True
             self._connection.send(block)
@@ -135,7 +137,7 @@ class _Worker:
 
 @contextlib.contextmanager
 def _ignoring_interrupts() -> Iterator[None]:
-    """A process that starts meanwhile ignores Ctrl-C for good, so only this one reports it."""
+    """A process that starts meanwhile ignores Ctrl-C permanently, so only this one reports it."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return
@@ -146,11 +148,11 @@ def _ignoring_interrupts() -> Iterator[None]:
         signal.signal(signal.SIGINT, before)
 
 
-class _ParentsNetwork:
+class _RemoteNetwork:
     """What a worker has in place of a Network."""
 
-    def __init__(self, connection: Any, shapes: Sequence[Shape], device_count: int, precision: str) -> None:
-        self.shapes, self.device_count, self.precision = shapes, device_count, precision
+    def __init__(self, connection: Any, shapes: Sequence[Shape], device_count: int, rounding: str) -> None:
+        self.shapes, self.device_count, self.rounding = shapes, device_count, rounding
         self._connection, self._one_call = connection, threading.Lock()
 
     def use(self, params: Any) -> None:
@@ -168,10 +170,11 @@ class _ParentsNetwork:
 
 def _work(connection: Any) -> None:
     """A worker's life. It ends when the parent does, even by SIGKILL, since the connection then closes."""
+    tqdm.set_lock(threading.RLock())  # Its usual lock is a semaphore of the system's, which a kill would leak.
     gc.freeze()  # JAX's import made a great many objects that never die, and Python would search them often.
     with contextlib.suppress(EOFError, ConnectionError):
         model, options, facts, fingerprint = connection.recv()
-        network = _ParentsNetwork(connection, *facts)
+        network = _RemoteNetwork(connection, *facts)
         block = connection.recv()
         try:
             with contextlib.redirect_stderr(io.StringIO()):  # The parent has said all of this.

@@ -19,7 +19,7 @@ def pairwise(
 ) -> Float[Array, "*lead K"]:
     """The sum over i < j of <factors[i], factors[j]> x[i] x[j], in time linear in N.
 
-    It is the difference of two sums of like size, so both stay in float32.
+    It is the difference of two sums of like size, so only the products' operands are ever rounded, not their results.
     """
     (features, tags, _), times = factors.shape, partial(matmul, form=form, keeps_float32=True)
     summed = times(x, factors.reshape(features, -1)).reshape(*x.shape[:-1], tags, -1)

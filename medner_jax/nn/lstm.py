@@ -77,7 +77,7 @@ def _scan(
 
 @partial(jax.custom_vjp, nondiff_argnums=(3,))
 def _recur(projected: Array, recurrent: Array, restarts: Array, form: Formulation) -> Float[Array, "T 2 B U"]:
-    # Prediction's turns keep nothing for a backward pass, so twice as many still compile quickly.
+    # Prediction's turns keep nothing for a backward pass, so the loop can be unrolled twice as far.
     return _scan(projected, recurrent, restarts, form, _UNROLL * (2 if form.for_accelerator else 1))[0]
 
 

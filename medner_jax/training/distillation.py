@@ -46,7 +46,7 @@ def taught(
     teacher = functools.cache(lambda: Recognizer(read_export(folder), **options))
     identity = [
         teacher_fingerprint(str(folder)),
-        choose_formulation(config.precision, config.formulation, devices[0]).precision,
+        choose_formulation(config.precision, config.formulation, devices[0]).rounding,
     ]
     blocks, count = list(_blocks(documents)), jax.process_count()
     own, shares = blocks[jax.process_index() :: count], []

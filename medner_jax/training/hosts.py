@@ -12,7 +12,7 @@ from jax.experimental import multihost_utils
 from medner_jax.config import Device
 from medner_jax.errors import MednerError
 from medner_jax.progress import silence
-from medner_jax.runtime import start_backend
+from medner_jax.runtime import set_gpu_options_for_process, start_backend
 
 Value = TypeVar("Value")
 
@@ -34,8 +34,10 @@ def join(
         raise MednerError(f"--process-id must be from 0 to {processes - 1}.")
     if not jax.distributed.is_initialized():
         if all(given):
+            set_gpu_options_for_process()
             jax.distributed.initialize(coordinator, processes, process_id, cluster_detection_method="deactivate")
         elif (found := cluster_arguments(os.environ)) is not None:
+            set_gpu_options_for_process()
             try:
                 jax.distributed.initialize(**found)
             except RuntimeError as error:

@@ -32,6 +32,7 @@ def test_workers_give_what_one_process_does(run, tmp_path):
     assert [record["id"] for record in found] == list(map(str, range(600)))
     assert found == expected and scores == pytest.approx(expected_scores, abs=1e-4)
     assert {"absent", "present"} <= {entity.get("status") for record in found for entity in record["entities"]}
+    assert "leaked" not in notes
     assert notes.count("not known as doctor or patient") == notes.count("types that the model lacks") == 1
 
 

@@ -104,6 +104,7 @@ def test_a_window_is_exact_beside_one_with_huge_emissions(chunked):
 
 
 def test_chunks_are_chosen_for_accelerators_while_they_are_cheap(chunked):
+    assert not Formulation(for_accelerator=True, on_tpu=True).chunks_crf(1, 45)
     form = Formulation(for_accelerator=True) if chunked else PLAIN
     assert [form.chunks_crf(rows, tags) for rows, tags in [(256, 45), (36, 105), (192, 105)]] == [
         chunked,
