@@ -8,7 +8,7 @@ import sys
 from collections import Counter, defaultdict
 
 from medner_jax import ReadConfig
-from medner_jax.annotation.proposing import Proposer, proposals
+from medner_jax.annotation.proposing import Proposer
 from medner_jax.annotation.rounds import new_terms
 from medner_jax.cli.process import collect_seldom
 from medner_jax.corpora import load_corpus
@@ -30,7 +30,7 @@ def main(data: str) -> None:
     every = {key: Term(counts.most_common(1)[0][0]) for key, counts in types.items() if key}
     accepted = {lookup_key(words): Term(label) for words, label in new_terms(train, {}).items()}
     for name, terms in {"Every training mention": every, "Those that `medner accept` adds": accepted}.items():
-        found = proposals(Proposer(Lexicon(terms)), [document.with_entities(()) for document in gold])
+        found = list(Proposer(Lexicon(terms))([document.with_entities(()) for document in gold]))
         scores = summarise(count_by_type(gold, found))
         print(f"{name} ({len(terms):,}):", *(f"{key} {100 * scores[key]:.1f}" for key in ("precision", "recall", "f1")))
 

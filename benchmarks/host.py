@@ -46,7 +46,7 @@ def main() -> None:
     arguments = parser.parse_args()
     keep_freed_memory()
     collect_seldom()
-    texts = [text for item in read_texts(arguments.file, reading_options(arguments)) for text in item.texts()]
+    texts = [text for row in read_texts(arguments.file, reading_options(arguments)) for text in row.column_texts()]
     for status in (StatusConfig(source="rules"), StatusConfig(source="none")):
         recognizer = medner_jax.load(arguments.model, batch_size=_ROWS_ON_A_CARD, status=status)
         replay_network(recognizer)

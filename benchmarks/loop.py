@@ -15,7 +15,7 @@ from pathlib import Path
 
 import medner_jax
 from medner_jax import Document, ReadConfig
-from medner_jax.annotation.proposing import Proposer, least_sure_first, proposals
+from medner_jax.annotation.proposing import Proposer, least_sure_first
 from medner_jax.annotation.rounds import machines_share, new_terms
 from medner_jax.cli.process import collect_seldom, keep_freed_memory
 from medner_jax.corpora import Corpus, load_corpus
@@ -38,7 +38,7 @@ def rounds(corpus: Corpus, order: str, seed: int, folder: Path) -> Iterator[tupl
     reviewed: list[Document] = []
     terms: dict[str, Term] = {}
     for number, budget in enumerate(BUDGETS):
-        proposed: list[Document] = proposals(proposer, unlabelled(pool)) if proposer else []
+        proposed: list[Document] = list(proposer(unlabelled(pool))) if proposer else []
         ranked = least_sure_first(proposed) if proposed and order == "least sure" else range(len(pool))
         sizes = itertools.accumulate(len(pool[index].text) for index in ranked)
         chosen = {index for index, size in zip(ranked, sizes, strict=True) if size <= budget}
@@ -50,9 +50,9 @@ def rounds(corpus: Corpus, order: str, seed: int, folder: Path) -> Iterator[tupl
         config = medner_jax.preset("fast").override({**SCHEDULE, "seed": seed, "out": run})
         medner_jax.train(config, {"train": reviewed, "dev": corpus.dev.documents})
         proposer = Proposer(Lexicon(terms), None, medner_jax.load(run))
-        f1 = summarise(count_by_type(gold, proposals(proposer, unlabelled(gold))))["f1"]
+        f1 = summarise(count_by_type(gold, list(proposer(unlabelled(gold)))))["f1"]
         yield machines_share(batch, proposed)["share"] or 0, f1
-    yield machines_share(pool, proposals(proposer, unlabelled(pool)))["share"] if proposer else 0, float("nan")
+    yield machines_share(pool, list(proposer(unlabelled(pool))))["share"] if proposer else 0, float("nan")
 
 
 def main(data: str, folder: Path, seeds: int) -> None:

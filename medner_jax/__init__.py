@@ -113,9 +113,12 @@ def write(
 ) -> None:
     """Writes any format that `medner convert` does, chosen by the path's suffix unless it is named."""
     from medner_jax.formats import choose_output
+    from medner_jax.review import read_review_marks
 
     if isinstance(documents, Document):
         documents = [documents]
+    if isinstance(documents, Sequence):
+        documents = read_review_marks(documents)
     choose_output(path, format, overwrite=overwrite).write(documents)
 
 
@@ -126,7 +129,7 @@ def evaluate(
     from medner_jax.inference.scoring import evaluated
     from medner_jax.review import only_reviewed
 
-    return evaluated(recognizer, only_reviewed(gold, "The gold data"), train)[1]
+    return evaluated(recognizer, only_reviewed(read(gold), "The gold data"), train)[1]
 
 
 def annotate(
@@ -138,7 +141,7 @@ def annotate(
 ) -> list[Document]:
     """What `medner annotate` writes: proposals that await review, beside any labels that people have made."""
     from medner_jax.annotation.patterns import Patterns
-    from medner_jax.annotation.proposing import Proposer, proposals
+    from medner_jax.annotation.proposing import Proposer
     from medner_jax.formats.dictionaries import read_dictionary
 
     if isinstance(texts, str | Document):
@@ -148,16 +151,15 @@ def annotate(
         model.min_score = 0
     lexicon = read_dictionary([dictionary]) if dictionary else model.dictionary if model else None
     documents = [text if isinstance(text, Document) else Document(text, annotated=False) for text in texts]
-    return proposals(Proposer(lexicon, Patterns(rules) if rules else None, model), documents)
+    return list(Proposer(lexicon, Patterns(rules) if rules else None, model)(documents))
 
 
 def assess(documents: Iterable[Document], status: StatusConfig | None = None) -> list[Document]:
     """Entities from any source, with their findings assessed by the rules. `Recognizer.assess` uses a model."""
     from medner_jax.clinical.assessor import assessor_for
-    from medner_jax.formats.turns import process_documents
 
     assessor = assessor_for(documents := list(documents), status or StatusConfig())
-    return process_documents(documents, assessor.all)
+    return assessor.documents(documents)
 
 
 def table(documents: Iterable[Document], status: StatusConfig | None = None) -> list[dict[str, Any]]:

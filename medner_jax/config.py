@@ -196,6 +196,7 @@ class ReadConfig(_Section):
     crlf: Literal["auto", "one", "two"] = "auto"
     annotator: str | None = None
     discontinuous: Literal["refuse", "cover", "split", "skip"] = "refuse"
+    empty_rows: Literal["auto", "unlabelled", "no-entities"] = "auto"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -248,6 +249,8 @@ class Config(_Section):
     """The run folder; by default runs/<config>-<data>."""
     backup: str | None = None
     """A folder, such as one on Drive, that gets a copy of each checkpoint, and from which a lost run resumes."""
+    with_terms: Annotated[bool, Suppress] = False
+    """Consent to the backup holding the training mentions, which a model with term features stores."""
     init: str | None = None
     """Start from this run, export or hf:owner/name, instead of from the pretrained encoder."""
     teacher: str | None = None

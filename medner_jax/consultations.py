@@ -1,16 +1,18 @@
-"""Streams of rows, taken a consultation at a time: a dialogue's turns together, and any other text by itself."""
+"""Taking rows a consultation at a time: a dialogue's turns together, and any other text by itself."""
 
-import collections
+import dataclasses
 import itertools
-import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
-from medner_jax.documents import MAX_TEXT_LENGTH, Document, dialogue_key, independent_units
+from medner_jax.documents import MAX_TEXT_LENGTH, Document, Entity, dialogue_key, independent_units
 from medner_jax.errors import MednerError
 
-Row = TypeVar("Row")
 Result = TypeVar("Result")
+
+Consultation = list[Document]
+Processor = Callable[[Iterator[Consultation]], Iterable[Consultation]]
+"""Gives each consultation's turns their entities. It may read ahead."""
 
 
 class ScatteredDialogue(MednerError):
@@ -21,60 +23,98 @@ class ScatteredDialogue(MednerError):
         )
 
 
-def complete_runs(rows: Iterable[Row], document_of: Callable[[Row], Document]) -> Iterator[list[Row]]:
-    """The shortest runs of rows that hold whole dialogues. Only in a Sequence may dialogues interleave."""
-    if isinstance(rows, Sequence):
-        keys = [dialogue_key(document_of(row)) for row in rows]
-        last, start, reach = {key: index for index, key in enumerate(keys) if key}, 0, 0
-        for index, key in enumerate(keys):
-            reach = max(reach, last[key] if key else index)
-            if index == reach:
-                yield list(rows[start : index + 1])
-                start = index + 1
+def group_consultations(rows: Iterable[Document]) -> tuple[Iterator[Consultation], list[int] | None]:
+    """The consultations, and the index that each of their rows had. Only in a Sequence may dialogues interleave."""
+    if not isinstance(rows, Sequence):
+        return _adjacent_consultations(rows), None
+    units = independent_units(rows)
+    return (_within_limit(rows[index] for index in unit) for unit in units), list(itertools.chain(*units))
+
+
+def restore_order(results: Iterable[Result], order: Sequence[int] | None) -> Iterator[Result]:
+    """Undoes `group_consultations`. Each result is given as soon as all the earlier ones have been."""
+    if order is None:
+        yield from results
         return
+    early: dict[int, Result] = {}
+    due = 0
+    for index, result in zip(order, results, strict=True):
+        early[index] = result
+        while due in early:
+            yield early.pop(due)
+            due += 1
+
+
+def process_documents(rows: Iterable[Document], process: Processor) -> Iterator[Document]:
+    """One Document for each row, in order."""
+    consultations, order = group_consultations(rows)
+    return restore_order(process_consultations(consultations, process), order)
+
+
+def process_consultations(consultations: Iterable[Consultation], process: Processor) -> Iterator[Document]:
+    """One Document for each row of each consultation. Each text column is a turn, so no entity spans two."""
+    ahead, behind = itertools.tee(consultations)
+    for turns, rows in zip(process(map(split_columns, ahead)), behind, strict=True):
+        yield from join_columns(rows, turns)
+
+
+def split_columns(rows: Consultation) -> Consultation:
+    return [turn for row in rows for turn in _turns_of(row)]
+
+
+def join_columns(rows: Consultation, turns: Consultation) -> Iterator[Document]:
+    """The rows with the entities of the turns that `split_columns` made of them."""
+    remaining = iter(turns)
+    for row in rows:
+        if not row.columns:
+            yield next(remaining)
+            continue
+        own = [next(remaining) for _ in row.columns]
+        entities = (
+            _moved(e, column.start) for column, turn in zip(row.columns, own, strict=True) for e in turn.entities
+        )
+        yield row.with_entities(entities, by_machine=own[0].awaits_review)
+
+
+def _turns_of(row: Document) -> list[Document]:
+    """An entity that a person drew across a border goes with its first column, which grows to hold it."""
+    turns = []
+    for name, start, end, speaker in row.columns:
+        entities = [entity for entity in row.entities if start <= entity.start <= end]
+        turns.append(
+            Document(
+                row.text[start : max([end, *(entity.end for entity in entities)])],
+                tuple(_moved(entity, -start) for entity in entities),
+                speaker=speaker or (name if row.speaker is None else row.speaker),
+            )
+        )
+    return turns or [row]
+
+
+def _moved(entity: Entity, by: int) -> Entity:
+    return dataclasses.replace(entity, start=entity.start + by, end=entity.end + by) if by else entity
+
+
+def _adjacent_consultations(rows: Iterable[Document]) -> Iterator[Consultation]:
     ended: set[int] = set()
     number = 1
-    for key, group in itertools.groupby(rows, lambda row: dialogue_key(document_of(row))):
+    for key, group in itertools.groupby(rows, dialogue_key):
         if key and hash(key) in ended:
             raise ScatteredDialogue(number)
         ended.add(hash(key))
-        for run in [_within_limit(group, document_of)] if key else ([row] for row in group):
-            number += len(run)
-            yield run
+        for consultation in [_within_limit(group)] if key else ([row] for row in group):
+            number += len(consultation)
+            yield consultation
 
 
-def _within_limit(turns: Iterable[Row], document_of: Callable[[Row], Document]) -> list[Row]:
+def _within_limit(turns: Iterable[Document]) -> Consultation:
     kept, size = [], 0
     for turn in turns:
         kept.append(turn)
-        size += len(document_of(turn).text) + 1
+        size += len(turn.text) + 1
         if size > MAX_TEXT_LENGTH + 1:
             raise MednerError(
                 f"A dialogue is longer than {MAX_TEXT_LENGTH:,} characters. Check that the dialogue column tells "
                 "one consultation from the next."
             )
     return kept
-
-
-def by_consultation(
-    runs: Iterable[list[Row]],
-    document_of: Callable[[Row], Document],
-    process: Callable[[Iterator[list[Row]]], Iterable[list[Result]]],
-) -> Iterator[Result]:
-    """A result for each row, in order. `process` maps consultations to their rows' results, and may read ahead."""
-    waiting: collections.deque[list[list[int]]] = collections.deque()
-
-    def consultations() -> Iterator[list[Row]]:
-        for run in runs:
-            waiting.append(independent_units(map(document_of, run)) if len(run) > 1 else [[0]])
-            for unit in waiting[-1]:
-                yield _within_limit((run[index] for index in unit), document_of) if len(unit) > 1 else [run[unit[0]]]
-
-    results = iter(process(consultations()))
-    for first in results:
-        if len(units := waiting.popleft()) == 1:
-            yield from first
-            continue
-        found = itertools.chain(first, *itertools.islice(results, len(units) - 1))
-        placed = sorted(zip(itertools.chain(*units), found, strict=True), key=operator.itemgetter(0))
-        yield from map(operator.itemgetter(1), placed)

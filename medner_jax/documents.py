@@ -1,5 +1,6 @@
 """The records that run through everything: a text and the entities found in it."""
 
+import bisect
 import copy
 import operator
 from collections import Counter
@@ -63,9 +64,25 @@ def new_entity(*values: Any) -> Entity:
 _reading_order = operator.attrgetter("start", "end", "label")
 
 
+class Column(NamedTuple):
+    """Where a text column lies in a row's text. Its name may tell who speaks, if `speaker` does not."""
+
+    name: str
+    start: int
+    end: int
+    speaker: str | None = None
+
+
+class Origin(NamedTuple):
+    """Where a text was read, if a job has several files or a workbook has several sheets."""
+
+    file: str | None = None
+    sheet: str | None = None
+
+
 @dataclass(frozen=True, slots=True)
 class Document:
-    """An untouched text, its entities in reading order, and the caller's other fields."""
+    """An untouched text and its entities in reading order. `fields` holds the user's own columns, and nothing else."""
 
     text: str
     entities: tuple[Entity, ...] = ()
@@ -74,6 +91,11 @@ class Document:
     speaker: str | int | None = None
     annotated: bool = field(default=True, repr=False)
     """False for a text that nobody has labelled, which is not the same as a text without entities."""
+    awaits_review: bool = field(default=False, repr=False)
+    """True if a machine labelled the text, even if it found nothing. Such a text is never gold."""
+    origin: Origin = field(default=Origin(), repr=False)
+    columns: tuple[Column, ...] = field(default=(), repr=False)
+    """The text columns of a row. If there are several, the text joins them with line breaks."""
 
     def __post_init__(self) -> None:
         ordered, text = tuple(sorted(self.entities, key=_reading_order)), self.text
@@ -89,8 +111,28 @@ class Document:
                     "Offsets count characters from 0, and the end is exclusive."
                 )
 
-    def with_entities(self, entities: Iterable[Entity]) -> "Document":
-        return Document(self.text, tuple(entities), self.fields, self.dialogue, self.speaker)
+    def with_entities(self, entities: Iterable[Entity], *, by_machine: bool = False) -> "Document":
+        return Document(
+            self.text,
+            tuple(entities),
+            self.fields,
+            self.dialogue,
+            self.speaker,
+            annotated=True,
+            awaits_review=self.awaits_review or by_machine,
+            origin=self.origin,
+            columns=self.columns,
+        )
+
+    def column_of(self, entity: Entity) -> Column | None:
+        """The column in which the entity begins, if the text joins several."""
+        if len(self.columns) < 2:
+            return None
+        return self.columns[bisect.bisect(self.columns, entity.start, key=lambda column: column.start) - 1]
+
+    def column_texts(self) -> list[str]:
+        """Each text column by itself."""
+        return [self.text[column.start : column.end] for column in self.columns] or [self.text]
 
     def _repr_html_(self) -> str:
         from medner_jax.render.html import notebook_html  # Notebooks look for the method here.
@@ -107,7 +149,7 @@ def dialogue_key(document: Document) -> tuple[str, ...] | None:
     """Files and sheets may each number their dialogues from 1."""
     if document.dialogue is None:
         return None
-    return str(document.fields.get("file")), str(document.fields.get("sheet")), str(document.dialogue)
+    return str(document.origin.file), str(document.origin.sheet), str(document.dialogue)
 
 
 def identities(documents: Iterable[Document]) -> list[tuple[object, ...]]:
@@ -121,16 +163,20 @@ def identities(documents: Iterable[Document]) -> list[tuple[object, ...]]:
 
 
 def kept_apart(parts: Mapping[str, Sequence[Document]]) -> list[Document]:
-    """The documents of several files as one list. If files share dialogue ids, each turn is told its `file`."""
+    """The documents of several files as one list. If files share dialogue ids, each turn is told its file."""
     ids = [key for part in parts.values() for key in set(map(dialogue_key, part)) if key]
     clash = len(set(ids)) < len(ids)
     return [
-        replace(document, fields={"file": name, **document.fields})
-        if clash and document.dialogue is not None
-        else document
+        from_file(document, name) if clash and document.dialogue is not None else document
         for name, part in parts.items()
         for document in part
     ]
+
+
+def from_file(document: Document, name: str) -> Document:
+    """A file that we wrote may gather several others. Their names are kept, so that their dialogues stay apart."""
+    earlier = document.origin.file
+    return replace(document, origin=document.origin._replace(file=f"{name}: {earlier}" if earlier else name))
 
 
 def independent_units(documents: Iterable[Document]) -> list[list[int]]:

@@ -8,7 +8,7 @@ from medner_jax.errors import MednerError
 from medner_jax.progress import say
 
 REVIEWED = "reviewed"
-"""A field that is false where a text's labels await review. No value of it makes a machine's entity a person's."""
+"""The key that is false in a file where a text awaits review. No value of it makes a machine's entity a person's."""
 MACHINE_SOURCES = ("rule", "dictionary", "model")
 HOW_TO_ACCEPT = "If a person has checked them all, say so with `medner convert FILE OUT --mark-reviewed`."
 
@@ -19,26 +19,37 @@ def is_machine_made(entity: Entity) -> bool:
     return entity.score is not None or entity.source in MACHINE_SOURCES
 
 
-def is_marked_unreviewed(document: Document) -> bool:
-    return str(document.fields.get(REVIEWED)).strip().lower() in _FALSE
+def is_unreviewed(document: Document) -> bool:
+    return document.annotated and (document.awaits_review or any(map(is_machine_made, document.entities)))
 
 
-def awaiting_review(documents: Sequence[Document]) -> list[bool]:
-    """For each text of a file. `predict` leaves no mark on a text without entities, so the others decide for it."""
-    marked = list(map(is_marked_unreviewed, documents))
-    made = [any(map(is_machine_made, document.entities)) for document in documents]
-    predicted = any(by_machine and not has_mark for by_machine, has_mark in zip(made, marked, strict=True))
-    return [
-        document.annotated and (has_mark or by_machine or (predicted and not document.entities))
-        for document, has_mark, by_machine in zip(documents, marked, made, strict=True)
-    ]
+def read_review_marks(documents: Sequence[Document]) -> list[Document]:
+    """Moves the marks of one file's annotated texts from their fields into `awaits_review`.
+
+    A file whose entities are all a machine's, with no marks, is a machine's output: its empty texts await review too.
+    """
+    documents = [mark_unreviewed(without_review_field(d)) if d.annotated and _says_no(d) else d for d in documents]
+    labelled = [document for document in documents if document.entities]
+    if labelled and all(is_unreviewed(document) and not document.awaits_review for document in labelled):
+        return [mark_unreviewed(d) if d.annotated and not d.entities else d for d in documents]
+    return documents
+
+
+def without_review_field(document: Document) -> Document:
+    if not _says_no(document):
+        return document
+    return dataclasses.replace(document, fields={k: v for k, v in document.fields.items() if k != REVIEWED})
+
+
+def _says_no(document: Document) -> bool:
+    return REVIEWED in document.fields and str(document.fields[REVIEWED]).strip().lower() in _FALSE
 
 
 def parted(documents: Sequence[Document]) -> tuple[list[Document], list[Document]]:
     """The reviewed texts, and the others."""
     parts: tuple[list[Document], list[Document]] = ([], [])
-    for document, awaits in zip(documents, awaiting_review(documents), strict=True):
-        parts[awaits].append(document)
+    for document in documents:
+        parts[is_unreviewed(document)].append(document)
     return parts
 
 
@@ -51,20 +62,13 @@ def only_reviewed(documents: Sequence[Document], name: str, remedy: str = HOW_TO
     return reviewed
 
 
-def marked_unreviewed(document: Document) -> Document:
-    return dataclasses.replace(document, fields={**document.fields, REVIEWED: False})
+def mark_unreviewed(document: Document) -> Document:
+    return dataclasses.replace(document, awaits_review=True)
 
 
-def with_marks(documents: Sequence[Document]) -> list[Document]:
-    """Each text that awaits review says so itself."""
-    pairs = zip(documents, awaiting_review(documents), strict=True)
-    return [marked_unreviewed(document) if awaits else document for document, awaits in pairs]
-
-
-def without_mark(document: Document) -> Document:
-    if not is_marked_unreviewed(document):
-        return document
-    return dataclasses.replace(document, fields={k: v for k, v in document.fields.items() if k != REVIEWED})
+def with_explicit_mark(document: Document) -> Document:
+    """For a step that drops scores and sources, after which only the mark can tell that a machine made the labels."""
+    return mark_unreviewed(document) if is_unreviewed(document) and not document.awaits_review else document
 
 
 def accepted(document: Document) -> Document:
@@ -73,7 +77,7 @@ def accepted(document: Document) -> Document:
         dataclasses.replace(entity, score=None, source="human") if is_machine_made(entity) else entity
         for entity in document.entities
     )
-    return dataclasses.replace(without_mark(document), entities=tuple(entities))
+    return dataclasses.replace(document, entities=tuple(entities), awaits_review=False)
 
 
 def certainty(document: Document) -> float:

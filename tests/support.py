@@ -19,6 +19,7 @@ from hypothesis import strategies as st
 
 from medner_jax import Document, Entity, preset
 from medner_jax.corpora.demonstration import sample_splits
+from medner_jax.review import is_unreviewed
 
 ROOT = Path(__file__).parents[1]
 FIXTURES = ROOT / "tests" / "fixtures"
@@ -120,6 +121,10 @@ def spans(document):
 
 def plain(documents):
     return [(document.text, spans(document)) for document in documents]
+
+
+def awaiting_review(documents):
+    return list(map(is_unreviewed, documents))
 
 
 def json_lines(text):

@@ -7,8 +7,7 @@ from typing import Any
 
 import regex
 
-from medner_jax.documents import Document, Entity
-from medner_jax.formats.items import Item
+from medner_jax.documents import Document, Entity, Origin
 from medner_jax.text import fold_visible
 
 MASK = "*"
@@ -46,18 +45,16 @@ class Masker:
 
     def __call__(self, document: Document) -> Document:
         text = self.text(document.text)
-        return Document(
-            text,
-            tuple(self._entity(entity, text) for entity in document.entities),
-            self.value(document.fields),
-            self._alias(document.dialogue),
-            self._alias(document.speaker),
-            document.annotated,
+        return dataclasses.replace(
+            document,
+            text=text,
+            entities=tuple(self._entity(entity, text) for entity in document.entities),
+            fields=self.value(document.fields),
+            dialogue=self._alias(document.dialogue),
+            speaker=self._alias(document.speaker),
+            origin=Origin(*map(self._alias, document.origin)),
+            columns=tuple(column._replace(name=self._alias(column.name)) for column in document.columns),
         )
-
-    def item(self, item: Item) -> Item:
-        document = self(item.document)
-        return Item(document, columns=tuple(column._replace(name=self._alias(column.name)) for column in item.columns))
 
     def text(self, text: str) -> str:
         if not _MAY_HOLD_ONE.search(text):

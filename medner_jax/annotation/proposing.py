@@ -9,20 +9,11 @@ from medner_jax.annotation.patterns import Patterns
 from medner_jax.clinical.assessor import Assessor
 from medner_jax.clinical.knowledge import findings_among
 from medner_jax.config import StatusConfig
+from medner_jax.consultations import process_documents
 from medner_jax.documents import Document, Entity, by_priority, independent_units
 from medner_jax.errors import MednerError
-from medner_jax.formats.items import Item
-from medner_jax.formats.turns import item_of, process_rows, runs_of
 from medner_jax.lexicon import Lexicon
-from medner_jax.review import (
-    MACHINE_SOURCES,
-    awaiting_review,
-    certainty,
-    is_machine_made,
-    is_marked_unreviewed,
-    marked_unreviewed,
-    without_mark,
-)
+from medner_jax.review import MACHINE_SOURCES, certainty, is_machine_made, is_unreviewed
 
 if TYPE_CHECKING:
     from medner_jax.inference import Recognizer
@@ -47,15 +38,15 @@ class Proposer:
         self.findings = () if status.source == "none" else findings
         self._assessor = Assessor(self.findings, status.rules, status.synonyms)
 
-    def __call__(self, items: Sequence[Item]) -> Iterator[Document]:
-        """A Document for each item. An earlier machine's entities are dropped, and people's stay as they are."""
-        awaited = awaiting_review([item.document for item in items])
-        given = [item._replace(document=_with_human_labels(item.document)) for item in items]
-        proposed = process_rows(runs_of(given), self._consultations)
-        for item, awaits, own, document in zip(items, awaited, given, proposed, strict=True):
-            added = list(filter(is_machine_made, document.entities))
-            document = document.with_entities([*own.document.entities, *added])
-            yield marked_unreviewed(document) if added or awaits or not item.document.annotated else document
+    def __call__(self, documents: Sequence[Document]) -> Iterator[Document]:
+        """An earlier machine's entities are dropped, and people's stay as they are."""
+        given = [_with_human_labels(self._assessor.with_known_speakers(document)) for document in documents]
+        for document, own, proposed in zip(
+            documents, given, process_documents(given, self._consultations), strict=True
+        ):
+            added = list(filter(is_machine_made, proposed.entities))
+            is_open = bool(added) or is_unreviewed(document) or not document.annotated
+            yield own.with_entities([*own.entities, *added], by_machine=is_open)
 
     def _consultations(self, consultations: Iterable[list[Document]]) -> Iterator[list[Document]]:
         if self._recognizer:
@@ -75,12 +66,8 @@ class Proposer:
 def _with_human_labels(document: Document) -> Document:
     """A span with no source in a text that awaits review, as doccano gives it back, is kept but credited to nobody."""
     own = (entity for entity in document.entities if not is_machine_made(entity))
-    source = None if is_marked_unreviewed(document) else "human"
-    return without_mark(document).with_entities(dataclasses.replace(e, source=e.source or source) for e in own)
-
-
-def proposals(proposer: Proposer, documents: Sequence[Document]) -> list[Document]:
-    return list(proposer(list(map(item_of, documents))))
+    source = None if document.awaits_review else "human"
+    return document.with_entities(dataclasses.replace(e, source=e.source or source) for e in own)
 
 
 def least_sure_first(documents: Sequence[Document]) -> list[int]:

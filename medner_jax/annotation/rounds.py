@@ -8,11 +8,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from medner_jax.annotation.voting import DISPUTES
-from medner_jax.documents import Document, dialogue_key, identities, independent_units
+from medner_jax.documents import Document, dialogue_key, from_file, identities, independent_units
 from medner_jax.evaluation.scores import keys
 from medner_jax.formats.dictionaries import is_plain_entry
 from medner_jax.lexicon import Lexicon, Term, lookup_key
-from medner_jax.review import is_machine_made, is_marked_unreviewed
+from medner_jax.review import is_machine_made
 
 
 class Grown(NamedTuple):
@@ -28,7 +28,7 @@ def grown(earlier: Sequence[Document], reviewed: Sequence[Document], batch: str)
     reviewed = _apart_from(earlier, reviewed, batch)
     for identity, document in zip(identities(reviewed), reviewed, strict=True):
         before = together.get(identity)
-        if before and before.annotated and is_marked_unreviewed(before):
+        if before and before.annotated and before.awaits_review:
             changed += any(
                 (e.start, e.end, e.label) not in keys(document) for e in before.entities if e.source == "human"
             )
@@ -50,10 +50,7 @@ def _apart_from(earlier: Sequence[Document], reviewed: Sequence[Document], batch
     before, now = turns
     clashing = {key for key, texts in now.items() if key and texts - before[key] and before[key] - texts}
     tags = {key: f"{batch}#{zlib.crc32(ascii(sorted(now[key])).encode()):x}" for key in clashing}
-    return [
-        dataclasses.replace(d, fields={**d.fields, "file": tags[key]}) if (key := dialogue_key(d)) in tags else d
-        for d in reviewed
-    ]
+    return [from_file(d, tags[key]) if (key := dialogue_key(d)) in tags else d for d in reviewed]
 
 
 def unreviewed(documents: Sequence[Document], reviewed: Iterable[Document]) -> set[int]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from medner_jax.documents import Document, Entity, by_priority, identities
 from medner_jax.evaluation.scores import Counts, count_by_type, pooled
-from medner_jax.review import marked_unreviewed
+from medner_jax.review import mark_unreviewed
 
 Ballots = dict[str, Document]
 """One text as each person labelled it."""
@@ -61,7 +61,7 @@ def verdict_on(ballots: Ballots) -> Verdict:
             is_open = True
             disputes.append(f"{_named(entity)}: {' or '.join(sorted(statuses))}")
     document = next(iter(ballots.values())).with_entities(kept)
-    return Verdict(marked_unreviewed(document) if is_open else document, ballots, disputes, is_open)
+    return Verdict(mark_unreviewed(document) if is_open else document, ballots, disputes, is_open)
 
 
 def agreement(ballots: Sequence[Ballots], people: Sequence[str]) -> dict[tuple[str, str], tuple[int, Counts]]:

@@ -17,6 +17,7 @@ from medner_jax.cli import (
     inspect,
     predict,
     serve,
+    split,
     table,
     train,
     vote,
@@ -36,6 +37,7 @@ _COMMANDS = {
     "serve": serve,
     "convert": convert,
     "inspect": inspect,
+    "split": split,
     "export": export,
     "experiment": experiment,
 }

@@ -3,7 +3,6 @@
 import argparse
 import dataclasses
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from medner_jax.cli.options import (
     FORMAT_HELP,
@@ -23,9 +22,6 @@ from medner_jax.cli.options import (
 from medner_jax.config import ReadConfig
 from medner_jax.documents import Document, dialogue_key
 from medner_jax.errors import MednerError
-
-if TYPE_CHECKING:
-    from medner_jax.formats.items import Item
 
 
 def main(argv: list[str]) -> None:
@@ -69,13 +65,13 @@ def _annotate(arguments: argparse.Namespace) -> None:
     lexicon, patterns = load_dictionary(arguments), Patterns(arguments.rules) if arguments.rules else None
     if lexicon:
         say(f"The dictionary has {counted(len(lexicon.terms), 'term')}. Types: {', '.join(lexicon.labels)}.")
-    items = _items(arguments)
+    texts = _texts(arguments)
     if not arguments.least_sure_first:
-        items = [items[index] for index in _first([item.document for item in items], arguments.limit)]
+        texts = [texts[index] for index in _first(texts, arguments.limit)]
     status = status_options(arguments)
     recognizer = load_model(arguments, dataclasses.replace(status, findings=())) if arguments.model else None
     proposer = Proposer(lexicon, patterns, recognizer, status)
-    documents = list(progress_bar(iterable=proposer(items), total=len(items), unit=" texts", delay=1, leave=False))
+    documents = list(progress_bar(iterable=proposer(texts), total=len(texts), unit=" texts", delay=1, leave=False))
     if arguments.least_sure_first:
         documents = [documents[index] for index in least_sure_first(documents)]
         documents = [documents[index] for index in _first(documents, arguments.limit)]
@@ -88,47 +84,45 @@ def _annotate(arguments: argparse.Namespace) -> None:
         write_labelling_config(config, documents, proposer.labels)
 
 
-def _items(arguments: argparse.Namespace) -> list["Item"]:
+def _texts(arguments: argparse.Namespace) -> list[Document]:
     from medner_jax.annotation.masking import Masker
     from medner_jax.annotation.rounds import unreviewed
     from medner_jax.formats import read_all, read_annotated, read_texts
     from medner_jax.formats.sources import name_of
-    from medner_jax.formats.turns import item_of
     from medner_jax.progress import say
     from medner_jax.review import parted
 
     options = reading_options(arguments)
     if len(options.text_columns) > 1:
-        items = list(read_texts(arguments.file, options, streaming=False))
+        texts = list(read_texts(arguments.file, options, streaming=False))
     else:
-        items = list(map(item_of, read_all(arguments.file, options)))
-    if not items:
+        texts = read_all(arguments.file, options)
+    if not texts:
         raise MednerError(f"{name_of(arguments.file)} holds no texts.")
-    documents = [item.document for item in items]
-    _check_earlier_labels(documents, name_of(arguments.file), joined=len(options.text_columns) > 1)
+    _check_earlier_labels(texts, name_of(arguments.file), joined=len(options.text_columns) > 1)
     done = [document for file in arguments.skip for document in parted(read_annotated(file, ReadConfig()))[0]]
-    wanted = unreviewed(documents, done)
+    wanted = unreviewed(texts, done)
     if arguments.mask:
         masker = Masker()
-        items = [masker.item(item) for item in items]
-        wanted &= unreviewed([item.document for item in items], done)
+        texts = list(map(masker, texts))
+        wanted &= unreviewed(texts, done)
         hidden = ", ".join(f"{kind} {count:,}" for kind, count in masker.counts.items()) or "nothing"
         say(f"Masked: {hidden}. Names, places and dates remain.")
     if arguments.skip:
-        say(f"Texts that have been reviewed, left out: {len(items) - len(wanted):,}.")
-    return [items[index] for index in sorted(wanted)]
+        say(f"Texts that have been reviewed, left out: {len(texts) - len(wanted):,}.")
+    return [texts[index] for index in sorted(wanted)]
 
 
 def _check_earlier_labels(documents: Sequence[Document], name: str, *, joined: bool) -> None:
     from medner_jax.progress import say
-    from medner_jax.review import HOW_TO_ACCEPT, REVIEWED, is_machine_made, is_marked_unreviewed
+    from medner_jax.review import HOW_TO_ACCEPT, REVIEWED, is_machine_made
 
     if joined and any("input_text" in document.fields for document in documents):
         raise MednerError(
             f"{name} has a joined text already, whose labels would be lost. Leave out the column options."
         )
     made = [document for document in documents if any(map(is_machine_made, document.entities))]
-    if any(REVIEWED in document.fields and not is_marked_unreviewed(document) for document in made):
+    if any(REVIEWED in document.fields and not document.awaits_review for document in made):
         raise MednerError(f"{name} has texts that say reviewed, with spans that are still a machine's. {HOW_TO_ACCEPT}")
     if made:
         say(f"{name}: texts whose earlier proposals are replaced: {len(made):,}. {HOW_TO_ACCEPT}")

@@ -35,7 +35,6 @@ def main(argv: list[str]) -> None:
 
     from medner_jax.clinical.assessor import assessor_for, without_assessment
     from medner_jax.formats import choose_output
-    from medner_jax.formats.turns import process_documents
     from medner_jax.progress import counted, say
 
     output = choose_output(arguments.out, arguments.format, overwrite=arguments.overwrite, inputs=[arguments.file])
@@ -51,7 +50,7 @@ def main(argv: list[str]) -> None:
     if not afresh and (kept := sum(bool(e.status) for document in documents for e in document.entities)):
         say(f"{counted(kept, 'entity')} had a status, which is kept. --replace assesses them afresh.")
     given = [without_assessment(document, assessor.is_finding) for document in documents] if afresh else documents
-    assessed = process_documents(given, recognizer.assess_consultations if recognizer else assessor.all)
+    assessed = list(recognizer.assess(given)) if recognizer else assessor.documents(given)
     if arguments.score:
         _print_scores(documents, assessed)
     else:

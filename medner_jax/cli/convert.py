@@ -33,7 +33,7 @@ def main(argv: list[str]) -> None:
     from medner_jax.formats import choose_output, read_all
     from medner_jax.formats.sources import name_of, only_annotated
     from medner_jax.progress import say
-    from medner_jax.review import accepted, with_marks
+    from medner_jax.review import accepted, with_explicit_mark
 
     output = choose_output(arguments.out, arguments.format, overwrite=arguments.overwrite, inputs=[arguments.file])
     documents, name = read_all(arguments.file, reading_options(arguments)), name_of(arguments.file)
@@ -46,7 +46,7 @@ def main(argv: list[str]) -> None:
     if arguments.mark_reviewed:
         documents = list(map(accepted, documents))
     elif arguments.negation:  # This loses the scores that tell a model's entities.
-        documents = with_marks(documents)
+        documents = list(map(with_explicit_mark, documents))
     if arguments.negation:
         from medner_jax.clinical.assessor import assessor_for
         from medner_jax.clinical.chunks import in_scheme

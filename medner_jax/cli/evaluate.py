@@ -68,10 +68,10 @@ def main(argv: list[str]) -> None:
     def watch(results: Iterable) -> Iterable:
         return progress_bar(iterable=results, total=len(gold), unit=" texts", delay=1, leave=False)
 
-    predicted, scores = evaluated(recognizer, gold, train, watch)
+    scored, scores = evaluated(recognizer, gold, train, watch)
     if report:
         with publishing(report) as scratch, utf8_file(scratch, "w") as file:
-            file.writelines(report_page(scores, gold, predicted))
+            file.writelines(report_page(scores, scored))
     if plot:
         from medner_jax.render.curves import reliability_plot
 

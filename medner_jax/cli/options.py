@@ -175,6 +175,7 @@ def add_reading_options(parser: argparse.ArgumentParser, *, annotations: bool = 
         group.add_argument("--crlf", choices=["one", "two"], help="how many characters a Windows line ending counts")
         group.add_argument("--annotator", metavar="ID", help="take this person's Label Studio annotations")
         group.add_argument("--discontinuous", choices=["cover", "split", "skip"], help="for brat spans with gaps")
+        group.add_argument("--empty-rows", choices=["unlabelled", "no-entities"], help="for doccano rows with no spans")
 
 
 def reading_options(arguments: argparse.Namespace, base: ReadConfig | None = None) -> ReadConfig:

@@ -4,7 +4,6 @@ import argparse
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from medner_jax.cli.options import (
     FORMAT_HELP,
@@ -20,10 +19,8 @@ from medner_jax.cli.options import (
     positive,
     reading_options,
 )
+from medner_jax.documents import Document
 from medner_jax.errors import MednerError
-
-if TYPE_CHECKING:
-    from medner_jax.formats.items import Item
 
 _MOST_WORKERS = 64
 
@@ -77,7 +74,7 @@ def _predict(arguments: argparse.Namespace) -> None:
         name == "-" or Path(name).is_fifo() or Path(name).is_char_device() or name == "/dev/stdin"
         for name in arguments.files
     )
-    total, items = _counted_items(arguments) if can_reread else (None, _items(arguments))
+    total, texts = _counted_texts(arguments) if can_reread else (None, _texts(arguments))
     arguments.model = model
     recognizer = load_model(arguments, dictionary=load_dictionary(arguments))
 
@@ -93,24 +90,24 @@ def _predict(arguments: argparse.Namespace) -> None:
             bar.update(rows)
 
         if output.path:
-            predict_to_file(recognizer, items, output, advance, reading_options(arguments), arguments.workers)
+            predict_to_file(recognizer, texts, output, advance, reading_options(arguments), arguments.workers)
         else:
-            predict_to_stream(recognizer, items, output, advance, arguments.workers)
+            predict_to_stream(recognizer, texts, output, advance, arguments.workers)
 
 
-def _counted_items(arguments: argparse.Namespace) -> tuple[int, Iterable["Item"]]:
+def _counted_texts(arguments: argparse.Namespace) -> tuple[int, Iterable[Document]]:
     """Dialogues whose turns interleave, as in a log sorted by time, cannot be streamed."""
-    from medner_jax.consultations import ScatteredDialogue
-    from medner_jax.formats.turns import runs_of
+    from medner_jax.consultations import ScatteredDialogue, group_consultations
 
     try:
-        return sum(map(len, runs_of(_items(arguments, streaming=False)))), _items(arguments, quiet=True)
+        consultations, _ = group_consultations(_texts(arguments, streaming=False))
+        return sum(map(len, consultations)), _texts(arguments, quiet=True)
     except ScatteredDialogue:
-        items = list(_items(arguments, streaming=False))
-        return len(items), items
+        texts = list(_texts(arguments, streaming=False))
+        return len(texts), texts
 
 
-def _items(arguments: argparse.Namespace, *, streaming: bool = True, quiet: bool = False) -> Iterator["Item"]:
+def _texts(arguments: argparse.Namespace, *, streaming: bool = True, quiet: bool = False) -> Iterator[Document]:
     from medner_jax.formats import read_texts
 
     options = reading_options(arguments)

@@ -25,6 +25,7 @@ def main(argv: list[str]) -> None:
     )
     parser.add_argument("--no-test", action="store_true", help="report dev alone, as while choosing settings")
     parser.add_argument("--machine-labels", action="store_true", help="train on labels that await review too")
+    parser.add_argument("--with-terms", action="store_true", help="let --backup copy the mentions that a model stores")
     add_reading_options(parser)
     cluster = parser.add_argument_group("several hosts (found without these under Slurm and on TPU pods)")
     cluster.add_argument("--coordinator", metavar="HOST:PORT", help="where process 0 listens")
@@ -56,19 +57,24 @@ def _config(arguments: argparse.Namespace, overrides: list[str]) -> Config:
         config,
         test=config.test and not arguments.no_test,
         machine_labels=config.machine_labels or arguments.machine_labels,
+        with_terms=config.with_terms or arguments.with_terms,
         read=reading_options(arguments, config.read),
     )
 
 
+def _headline(split: str, scores: dict[str, Any]) -> str:
+    return f"{split} F1 {100 * scores['f1']:.1f}" if scores["support"] else f"no entities to score in {split}"
+
+
 def _print_results(results: dict[str, Any]) -> None:
-    from medner_jax.evaluation.report import describe_status
+    from medner_jax.evaluation.report import describe_leakage, describe_status
     from medner_jax.formats.native import from_native_record
     from medner_jax.formats.outputs import standard_output
     from medner_jax.render.terminal import highlighted, score_rows, table, wants_colour
     from medner_jax.weights.card import DEMONSTRATION
 
     splits = [split for split in ("dev", "test") if split in results]
-    scores = ", ".join(f"{split} F1 {100 * results[split]['f1']:.1f}" for split in splits)
+    scores = ", ".join(_headline(split, results[split]) for split in splits)
     inputs = " and ".join(
         [f"the encoder {results['encoder']}", *(f"the word list {name}" for name in results.get("word_lists", ()))]
     )
@@ -76,6 +82,7 @@ def _print_results(results: dict[str, Any]) -> None:
         paragraphs = [
             f"Scores on {splits[-1]}:\n{table(score_rows(results[splits[-1]]))}",
             f"{scores}, with {inputs}, trained in {results['train_seconds'] / 60:.1f} min.",
+            "\n".join(f"{split}: {left_out}" for split in splits if (left_out := describe_leakage(results[split]))),
             describe_status(status) if (status := results[splits[-1]].get("status")) else "",
             DEMONSTRATION if results["demonstration"] else "",
             highlighted(from_native_record(results["example"]), colour=wants_colour(out)),

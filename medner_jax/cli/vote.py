@@ -57,7 +57,7 @@ def main(argv: list[str]) -> None:
 def _work(files: Sequence[str], options: ReadConfig) -> dict[str, list[Document]]:
     from medner_jax.formats import read_all
     from medner_jax.formats.label_studio import annotators
-    from medner_jax.review import awaiting_review
+    from medner_jax.review import is_unreviewed
 
     if len({Path(file).expanduser().resolve() for file in files}) < len(files):
         raise MednerError("A file is named twice, which would give one person two votes.")
@@ -75,7 +75,7 @@ def _work(files: Sequence[str], options: ReadConfig) -> dict[str, list[Document]
     for name, documents in work.items():
         if not any(document.annotated for document in documents):
             raise MednerError(f"{name} has no labels that a person made, and so has no vote.")
-        if waiting := sum(awaiting_review(documents)):
+        if waiting := sum(map(is_unreviewed, documents)):
             raise MednerError(f"{name} has {waiting:,} texts whose labels await review. Only people vote.")
     return work
 

@@ -1,6 +1,7 @@
 """Status, subject, history, duration and concept for the findings of one consultation."""
 
 import bisect
+import dataclasses
 import itertools
 import re
 import zlib
@@ -14,7 +15,9 @@ from medner_jax.clinical.outline import Finding, Outline, cue_words
 from medner_jax.clinical.persons import read_subjects
 from medner_jax.clinical.replies import Turn, read_replies
 from medner_jax.clinical.scopes import read_scopes
+from medner_jax.clinical.speakers import check_column_roles, check_dialogue_roles
 from medner_jax.config import StatusConfig
+from medner_jax.consultations import process_documents
 from medner_jax.documents import STATUSES, Document, Entity, new_entity
 from medner_jax.progress import say
 from medner_jax.text import comparable
@@ -31,6 +34,7 @@ _RULES_VOTE = 1.0
 _STATUS_OF_MOOD = {"plain": "present", "affirmed": "present", "denied": "absent"}
 _QUESTION = re.compile(r"[?？吗么呢吧]|有[没无]|是否|多久|几[天次]|哪|(\w)不\1")
 _DENYING = frozenset("没不无未")
+_ONE_TERM = re.compile(r"[^\W和及与或伴并有]{1,5}")
 _OWN_DENIAL = re.compile("(.*?)(没有|不再|[没不无未])(.+?)了?")
 
 
@@ -45,10 +49,28 @@ class Assessor:
         self.is_finding = self._findings.__contains__
         self._is_opaque = cache(lambda label: kind_of_label(label) in ("drug", "test") and not self.is_finding(label))
         self.fingerprint = zlib.crc32(repr([sorted(findings), self.rules.kinds, self.synonyms.own]).encode())
-        self._may_remark = True
+        self.asks_who_speaks = True
+        """Whether to refuse a dialogue in which the rules cannot tell the doctor. Scoring need not."""
 
     def all(self, consultations: Iterable[Sequence[Document]]) -> Iterator[list[Document]]:
         return map(self, consultations)
+
+    def documents(self, documents: Iterable[Document]) -> list[Document]:
+        """Texts and the turns of dialogues, in any order."""
+        return list(process_documents(list(documents), self.all))
+
+    def with_known_speakers(self, document: Document) -> Document:
+        """Refuses a raw row if it is unclear who wrote its columns.
+
+        The name of a single column is not stored. So if it changes the reading, it is kept as the speaker.
+        """
+        if not (self._findings and document.columns) or document.speaker is not None or document.annotated:
+            return document
+        if len(document.columns) > 1:
+            check_column_roles(document.columns, self.rules)
+        elif self.rules.role_of(name := document.columns[0].name) == "doctor" or name.endswith("史"):
+            return dataclasses.replace(document, speaker=name)
+        return document
 
     def outline(self, text: str, findings: Sequence[Entity]) -> Outline:
         return Outline(text, findings, (), self._words, 0)
@@ -74,9 +96,10 @@ class Assessor:
             link_durations(outline)
         for own in read:
             read_subjects(own)
-        for documents, turns, own in zip(consultations, talks, read, strict=True):
+        for documents, turns, own, odds in zip(consultations, talks, read, learned, strict=True):
             if own:
-                self._remark_on_speakers(turns, documents[0])
+                if len(documents) > 1 and self.asks_who_speaks and not odds and self._lacks_status(documents):
+                    check_dialogue_roles(documents, self.rules)
                 for turn in turns:
                     self._read_heading(turn)
                 read_replies(turns, self.rules.replies, self._name)
@@ -98,13 +121,8 @@ class Assessor:
         entities = map(assessed.get, map(id, document.entities), document.entities)
         return document.with_entities(entities) if assessed else document
 
-    def _remark_on_speakers(self, turns: Sequence[Turn], first: Document) -> None:
-        if self._may_remark and first.dialogue is not None and len({t.speaker for t in turns if not t.role}) > 1:
-            self._may_remark = False
-            say(
-                "A dialogue has speakers who are not known as doctor or patient, so a doctor's remarks may pass for "
-                'the patient\'s. Name them in a --status-rules file: [speakers], then doctor = "NAME".'
-            )
+    def _lacks_status(self, documents: Sequence[Document]) -> bool:
+        return any(self.is_finding(e.label) and not e.status for document in documents for e in document.entities)
 
     def _turns(self, document: Document) -> list[Turn]:
         findings = [entity for entity in document.entities if entity.label in self._findings]
@@ -148,16 +166,23 @@ class Assessor:
                 finding.mood, finding.cue, finding.concept = "denied", denial[2], rest
 
     def _fuller_concepts(self, outline: Outline) -> None:
-        """Many taggers mark only 疼 in 胸口疼."""
+        """Many taggers mark only 疼 in 胸口疼, and only 无力 in 左下肢无力."""
+        visible, synonyms = outline.visible, self.synonyms
         for finding in outline.findings:
-            if finding.end - finding.start > 2 or finding.concept or not finding.start:
+            if finding.concept or not finding.start:
                 continue
-            if comparable(outline.visible[finding.start - 1 : finding.end]) in self.synonyms.endings:
-                wider = (
-                    outline.visible[start : finding.end] for start in range(max(finding.start - 3, 0), finding.start)
-                )
-                concepts = (self.synonyms.concept(words) for words in wider if not _OWN_DENIAL.match(words))
+            start, end = finding.start, finding.end
+            if end - start <= 2 and comparable(visible[start - 1 : end]) in synonyms.endings:
+                wider = (visible[first:end] for first in range(max(start - 3, 0), start))
+                concepts = (synonyms.concept(words) for words in wider if not _OWN_DENIAL.match(words))
                 finding.concept = next(filter(None, concepts), None)
+            finding.concept = finding.concept or synonyms.narrower_concept(visible, start, end)
+
+    def _concept_around(self, entity: Entity, finding: Finding) -> str | None:
+        """The end of a longer nested entity, as 糖尿病 is of 妊娠期糖尿病, is counted as that entity."""
+        whole = min((other for other in finding.entities if other.end == entity.end), key=lambda other: other.start)
+        is_one_term = _ONE_TERM.fullmatch(whole.text[: entity.start - whole.start])
+        return self.synonyms.column(whole.text, whole.concept) if is_one_term else None
 
     def _read_heading(self, turn: Turn) -> None:
         """A column called 家族史 or 既往史 says so of all that it holds."""
@@ -181,9 +206,8 @@ class Assessor:
         subject = entity.subject or ("general" if finding.mood == "general" and not entity.status else finding.subject)
         duration = entity.duration or (finding.duration if status == "present" else None)
         days = entity.duration_days or (days_in(comparable(duration)) if duration else None)
-        concept = self.synonyms.concept(
-            entity.text, entity.concept or (finding.concept if len(finding.entities) == 1 else None)
-        )
+        fuller = finding.concept if len(finding.entities) == 1 else self._concept_around(entity, finding)
+        concept = self.synonyms.concept(entity.text, entity.concept or fuller)
         historical = entity.historical if entity.historical is not None else finding.historical or None
         return new_entity(
             entity.start, entity.end, entity.label, entity.text, entity.score, entity.source,

@@ -12,7 +12,6 @@ from medner_jax.clinical.assessor import STATUS_OF_TYPE, Assessor
 from medner_jax.clinical.outline import Outline
 from medner_jax.clinical.scopes import negated_chunks
 from medner_jax.documents import Document, Entity
-from medner_jax.formats.turns import process_documents
 
 _SYMPTOM = "symptom"
 _INNER = "symptoms"
@@ -122,6 +121,6 @@ def in_scheme(documents: Sequence[Document], scheme: str, assessor: Assessor) ->
             )
             if own.annotated
             else own
-            for own, assessed in zip(documents, process_documents(documents, assessor.all), strict=True)
+            for own, assessed in zip(documents, assessor.documents(documents), strict=True)
         ]
     return [conversions[scheme](document, assessor) if document.annotated else document for document in documents]

@@ -20,6 +20,7 @@ Role = Literal["doctor", "patient"]
 
 _DATA = Path(__file__).parent / "data"
 _MOST_WORDS = 100_000
+_LONGEST_QUALIFIER = 4
 _ALTERNATIVES = re.compile(r"\{([^{}]*)\}")
 
 
@@ -96,11 +97,21 @@ class Synonyms:
         """Every listed word, and each of its ends."""
         self.concept = functools.lru_cache(maxsize=4096)(self._concept)
 
+    def narrower_concept(self, text: str, start: int, end: int) -> str | None:
+        """The name of a mention with the words before it, if those make it another finding. `text` is folded."""
+        qualifiers = _qualifiers().get(self._usual.get(text[start:end], ""))
+        if not qualifiers:
+            return None
+        reach = range(max(start - _LONGEST_QUALIFIER, 0), start)
+        first = next((first for first in reach if text[first:start] in qualifiers), None)
+        return None if first is None else self.column(text[first:end])
+
     def _concept(self, mention: str, stated: str | None = None) -> str | None:
         """The user's list comes first, then the concept that a file has `stated`, then the packaged list."""
         key = comparable(mention)
         usual = stated or self._usual.get(key)
-        return self.own.get(key) or (usual and self.own.get(comparable(usual), usual))
+        is_part = stated and comparable(stated)[1:].endswith(key)  # A longer term is another finding.
+        return (None if is_part else self.own.get(key)) or (usual and self.own.get(comparable(usual), usual))
 
     def column(self, mention: str, stated: str | None = None) -> str:
         """The name under which mentions are counted together, whether or not any list has them."""
@@ -116,6 +127,16 @@ def _concepts(text: str, source: str) -> dict[str, str]:
             if concepts.setdefault(comparable(word), words[0]) != words[0]:
                 raise MednerError(f"{source}, line {number}: a word here is on another concept's line too. Remove one.")
     return concepts
+
+
+@functools.cache
+def _qualifiers() -> dict[str, set[str]]:
+    """For a concept, the words that make another finding of it."""
+    qualifiers: dict[str, set[str]] = {}
+    for group in tomllib.loads((_DATA / "narrower.toml").read_text(encoding="utf-8"))["after"]:
+        for concept in group["concepts"].split():
+            qualifiers.setdefault(concept, set()).update(_by_word({concept: group["words"]}))
+    return qualifiers
 
 
 @functools.cache

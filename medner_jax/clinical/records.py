@@ -11,7 +11,6 @@ from medner_jax.clinical.durations import roughly
 from medner_jax.clinical.knowledge import kind_of_label
 from medner_jax.documents import STATUSES, Document, Entity, independent_units
 from medner_jax.errors import MednerError
-from medner_jax.formats.turns import process_documents
 from medner_jax.text import SENTENCE_ENDS, comparable
 
 STATES = ("present", "denied", "conflicting", "past", "uncertain")
@@ -29,7 +28,7 @@ def records(documents: Sequence[Document], assessor: Assessor, kinds: Mapping[st
     """`kinds` says of types that no common label set has whether they are a drug or a test."""
     # What `predict` wrote is complete. Other statuses are kept too, and the rest is filled in.
     if any(assessor.is_finding(e.label) and not (e.status and e.score) for d in documents for e in d.entities):
-        documents = process_documents(documents, assessor.all)
+        documents = assessor.documents(documents)
     documents = [to_statuses(document, assessor) for document in documents]
     for number, unit in enumerate(independent_units(documents), start=1):
         turns = [documents[index] for index in unit]
@@ -80,6 +79,7 @@ def _shared_fields(turns: Sequence[Document]) -> dict[str, Any]:
     """A text's own fields, or those on which all of a dialogue's turns agree."""
     first = turns[0]
     fields = {k: v for k, v in first.fields.items() if all(turn.fields.get(k, v) in (v, "") for turn in turns)}
+    fields = {name: value for name, value in first.origin._asdict().items() if value is not None} | fields
     return ({"text": first.text} if first.dialogue is None else {"dialogue": first.dialogue}) | {"fields": fields}
 
 
@@ -99,7 +99,8 @@ def _evidence(index: int, turn: Document, entity: Entity) -> dict[str, Any]:
     after = turn.text[entity.end : entity.end + _PASSAGE_REACH]
     end = _SENTENCE_END.search(after)
     passage = _SENTENCE_END.split(before)[-1] + entity.text + (after[: end.end()] if end else after)
-    speaker = entity.fields.get("speaker") or entity.fields.get("column") or turn.speaker
+    column = turn.column_of(entity)
+    speaker = column.speaker or column.name if column else turn.speaker
     details = ("status", "cue", "subject", "historical", "duration", "duration_days", "score")
     known = {"mention": entity.text} | {name: getattr(entity, name) for name in details} | {"speaker": speaker}
     place = {"passage": passage.strip(), "document": index + 1, "start": entity.start, "end": entity.end}

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from medner_jax.documents import Document
 from medner_jax.progress import counted
@@ -49,6 +50,8 @@ class Corpus:
     unlabelled: Split | None = None
     """Texts for a teacher to label."""
     words: tuple[str, ...] = ()
+    files: tuple[Path, ...] = ()
+    """The file or folder that it was read from, if any."""
 
     @property
     def splits(self) -> dict[str, Split]:

@@ -18,7 +18,7 @@ from medner_jax.formats import read_annotated
 from medner_jax.formats.folders import data_entries
 from medner_jax.formats.huggingface import names_dataset, open_dataset
 from medner_jax.progress import say
-from medner_jax.review import HOW_TO_ACCEPT, awaiting_review, only_reviewed, parted
+from medner_jax.review import HOW_TO_ACCEPT, is_unreviewed, only_reviewed, parted
 from medner_jax.text import comparable
 
 UNSPLIT = "all"
@@ -59,7 +59,7 @@ def reviewed_splits(splits: Mapping[str, Split]) -> dict[str, Split]:
     kept = {}
     for name, split in splits.items():
         remedy = _TRAINING_ANYWAY if name in ("train", UNSPLIT) else f"They are never {name} gold."
-        if name == "test" and split.documents and all(awaiting_review(split.documents)):
+        if name == "test" and split.documents and all(map(is_unreviewed, split.documents)):
             say(f"The test set ({split.source}) has only machine labels, so it will not be scored.")
         else:
             kept[name] = Split(split.source, only_reviewed(split.documents, split.source, f"{remedy} {HOW_TO_ACCEPT}"))
@@ -94,7 +94,9 @@ def corpus_of(splits: dict[str, Split], data: Any, shares: Sequence[int] = (3, 1
         say(f"The dev set ({splits['dev'].source}) has no entities, so the last weights will be kept.")
     if "test" in splits and not splits["test"].labels:
         say(f"The test set ({splits.pop('test').source}) has no entities, so only dev will be scored.")
-    return Corpus(name_of(data), splits["train"], splits["dev"], splits.get("test"), _is_known(data, "sample"))
+    files = (Path(data),) if isinstance(data, str | Path) else ()
+    is_sample = _is_known(data, "sample")
+    return Corpus(name_of(data), splits["train"], splits["dev"], splits.get("test"), is_sample, files=files)
 
 
 def load_splits(data: Any, options: ReadConfig) -> dict[str, Split]:

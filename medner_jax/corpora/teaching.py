@@ -2,12 +2,11 @@
 
 import dataclasses
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from medner_jax.config import Config, ReadConfig
 from medner_jax.corpora.corpus import Corpus, Split
-from medner_jax.corpora.loading import load_corpus
+from medner_jax.corpora.earlier import annotated_corpus
 from medner_jax.corpora.words import read_words
 from medner_jax.documents import Document
 from medner_jax.errors import MednerError
@@ -20,12 +19,7 @@ from medner_jax.text import comparable
 
 def corpus_for(config: Config, data: Any = None) -> Corpus:
     """`data` takes the place of `config.data`."""
-    data = config.data if data is None else data
-    if data is None and config.teacher:
-        return with_other_inputs(_teachers_corpus(find_model(config.teacher), config.teacher), config)
-    options = config.read.for_annotations() if config.unlabelled else config.read
-    corpus = load_corpus("sample" if data is None else data, options, machine_labels=config.machine_labels)
-    return with_other_inputs(corpus, config)
+    return with_other_inputs(annotated_corpus(config, data), config)
 
 
 def with_other_inputs(corpus: Corpus, config: Config) -> Corpus:
@@ -35,36 +29,11 @@ def with_other_inputs(corpus: Corpus, config: Config) -> Corpus:
             f"The teacher does not know these types, so it would teach that they never occur: "
             f"{', '.join(sorted(unknown))}. Train a teacher on this data first."
         )
-    if config.teacher and _teachers_splits(find_model(config.teacher)).get("train") not in (
-        None,
-        corpus.train.fingerprint(),
-    ):
-        say("The teacher was trained on other data. If that held these dev or test texts, it flatters the scores.")
     return dataclasses.replace(
         corpus,
         unlabelled=_unlabelled(config, corpus) if config.unlabelled else None,
         words=read_words(config.words, corpus.train) if config.words else (),
     )
-
-
-def _teachers_splits(teacher: Path) -> dict[str, str]:
-    """Their fingerprints, if the teacher is in its run folder."""
-    return read_json(path).get("data_sha256", {}) if (path := teacher.parent / "config.json").is_file() else {}
-
-
-def _teachers_corpus(teacher: Path, name: str) -> Corpus:
-    remedy = "Name the annotated data with --data."
-    if not (fingerprints := _teachers_splits(teacher)):
-        raise MednerError(f"{name} is an export, which does not say where its data is. {remedy}")
-    try:
-        earlier = Config.from_settings(read_json(teacher.parent / "config.json")["config"])
-        options = earlier.read.for_annotations() if earlier.unlabelled else earlier.read
-        corpus = corpus_for(dataclasses.replace(earlier, unlabelled=(), words=(), read=options))
-    except MednerError as error:
-        raise MednerError(f"The data that {name} was trained on cannot be read from here. {remedy} ({error})") from None
-    if any(corpus.splits[split].fingerprint() != fingerprints[split] for split in ("train", "dev")):
-        raise MednerError(f"The data that {name} was trained on has changed, or came from Python. {remedy}")
-    return corpus
 
 
 def _unlabelled(config: Config, corpus: Corpus) -> Split:
@@ -85,5 +54,5 @@ def _unlabelled(config: Config, corpus: Corpus) -> Split:
 
 def _texts(sources: tuple[str, ...], options: ReadConfig) -> Iterator[str]:
     for source in sources:
-        for item in read_texts(source, options, streaming=False):
-            yield from item.texts()
+        for document in read_texts(source, options, streaming=False):
+            yield from document.column_texts()

@@ -40,7 +40,6 @@ def analyse(
         "calibration": reliability(outcomes(gold, predicted)),
         "flat_recall_ceiling": flat_recall_ceiling(gold),
         "types_unknown_to_model": [label for label in scores["per_type"] if label not in labels],
-        "gold_entities_with_a_score": sum(e.score is not None for document in gold for e in document.entities),
     }
     return scores if train is None else scores | _by_familiarity(gold, predicted, train)
 
@@ -84,6 +83,4 @@ def _by_familiarity(
         total = pooled(count_by_type(share(gold), share(predicted)).values())
         return {**total.scores(), "support": total.gold}
 
-    texts = {comparable(document.text) for document in train}
-    repeated = sum(comparable(document.text) in texts for document in gold)
-    return {"seen": scores(True), "unseen": scores(False), "texts_also_in_train": repeated}
+    return {"seen": scores(True), "unseen": scores(False)}

@@ -40,19 +40,25 @@ def findings(scores: Mapping[str, Any]) -> list[str]:
         )
     if status := scores.get("status"):
         lines.append(describe_status(status))
-    if repeated := scores.get("texts_also_in_train"):
-        lines.append(f"The training data also holds {repeated:,} of these texts, which flatters the scores.")
+    if leakage := describe_leakage(scores):
+        lines.append(leakage)
     if (ceiling := scores["flat_recall_ceiling"]) < 1:
         lines.append(
             f"Gold entities overlap and all are scored, so a flat model's recall cannot pass {100 * ceiling:.1f}."
         )
     if unknown := scores.get("types_unknown_to_model"):
         lines.append(f"The model was not trained on these types, which count as missed: {', '.join(unknown)}.")
-    if scored := scores.get("gold_entities_with_a_score"):
-        lines.append(
-            f"{scored:,} of the gold entities have a score, so a model made them: this is agreement, not accuracy."
-        )
     return lines
+
+
+def describe_leakage(scores: Mapping[str, Any]) -> str:
+    """Empty if no text was left out."""
+    if not (count := scores.get("texts_also_in_train")):
+        return ""
+    return (
+        f"Left out because the model was trained on them: {counted(count, 'text')}. "
+        f"With them, as papers count, F1 is {100 * scores['all_texts']['f1']:.1f}."
+    )
 
 
 def describe_status(status: Mapping[str, Any]) -> str:
@@ -63,7 +69,8 @@ def describe_status(status: Mapping[str, Any]) -> str:
     )
 
 
-def report_page(scores: Mapping[str, Any], gold: Sequence[Document], predicted: Sequence[Document]) -> Iterator[str]:
+def report_page(scores: Mapping[str, Any], scored: Mapping[int, tuple[Document, Document]]) -> Iterator[str]:
+    """`scored` has the gold and the prediction for each text, by its number."""
     labels = {label: f"t{index}" for index, label in enumerate(scores["per_type"])}
     # Radio buttons and :has do the filtering, so the page needs no script.
     filters = "".join(
@@ -77,7 +84,7 @@ def report_page(scores: Mapping[str, Any], gold: Sequence[Document], predicted: 
         kinds = {kind: f"{kind} ({count:,})" for kind, count in scores["errors"].items()}
         types = {name: label for label, name in labels.items()}
         yield f"<nav>{_choices('kind', kinds)}<br>{_choices('label', types)}</nav>\n"
-        for number, pair in enumerate(zip(gold, predicted, strict=True), start=1):
+        for number, pair in scored.items():
             for mistake in mistakes(*pair):
                 yield _article(number, pair[0].text, mistake, labels)
 

@@ -13,9 +13,9 @@ from medner_jax.corpora.loading import corpus_of, name_of, reviewed_splits
 from medner_jax.corpora.splitting import divide
 from medner_jax.documents import Document, kept_apart
 from medner_jax.errors import MednerError
+from medner_jax.evaluation.leakage import TrainingTexts, held_out
 from medner_jax.experiments.design import Experiment, System
 from medner_jax.progress import say
-from medner_jax.text import comparable
 
 
 def corpora_of(experiment: Experiment, data: str, options: ReadConfig) -> list[Corpus]:
@@ -44,8 +44,8 @@ def target_of(data: str, options: ReadConfig, corpus: Corpus, renamed: Mapping[s
             f"{data} has the types {', '.join(whole.labels)}, and none is one of {', '.join(known)}. "
             "Say which are the same, as in --same-types sym=symptom."
         )
-    seen = {comparable(document.text) for document in [*corpus.train.documents, *corpus.dev.documents]}
-    fresh = [d for d in whole.documents if d.dialogue is not None or comparable(d.text) not in seen]
+    seen = TrainingTexts.of(corpus.train.documents) | TrainingTexts.of(corpus.dev.documents)
+    fresh = held_out(whole.documents, seen.find(whole.documents))
     if not fresh:
         raise MednerError(f"{data} has only texts that are in the training data. Give another --target.")
     say(

@@ -1,6 +1,7 @@
 """Running an experiment's systems in turn. Each run is an ordinary run folder, so everything resumes."""
 
 import dataclasses
+import functools
 import gc
 import hashlib
 import json
@@ -11,9 +12,11 @@ from typing import NamedTuple
 
 from medner_jax.config import Config, StatusConfig
 from medner_jax.corpora import Corpus, Split
+from medner_jax.corpora.earlier import earlier_training_texts
 from medner_jax.corpora.teaching import with_other_inputs
 from medner_jax.documents import Document
 from medner_jax.errors import MednerError
+from medner_jax.evaluation.leakage import TrainingTexts, held_out
 from medner_jax.evaluation.scores import count_by_type, keys, pooled
 from medner_jax.experiments.data import as_trained, findings_of, presented, relabelled
 from medner_jax.experiments.design import Experiment, Prompting, System
@@ -73,10 +76,29 @@ class Plan:
         )
 
     def gold(self, fold: int) -> dict[str, Split]:
-        corpus = self.corpora[fold]
-        if self.targets:
-            return {target.source: target for target in self.targets}
-        return {"test": corpus.test} if corpus.test and self.test else {"dev": corpus.dev}
+        return self._golds[fold]
+
+    @functools.cached_property
+    def _golds(self) -> list[dict[str, Split]]:
+        """Systems are compared on the same texts: those that none of them was trained on."""
+        earlier, golds = TrainingTexts(), []
+        for system in self.experiment.systems:
+            earlier |= earlier_training_texts(system.config) if isinstance(system.config, Config) else TrainingTexts()
+        for corpus in self.corpora:
+            own = {"test": corpus.test} if corpus.test and self.test else {"dev": corpus.dev}
+            splits = {target.source: target for target in self.targets} or own
+            known = earlier | TrainingTexts.of(corpus.train.documents)
+            golds.append({name: _without_training_texts(split, known) for name, split in splits.items()})
+        return golds
+
+
+def _without_training_texts(split: Split, known: TrainingTexts) -> Split:
+    kept = held_out(split.documents, known.find(split.documents))
+    if not kept:
+        raise MednerError(f"Every text of {split.source} is a training text too, so nothing can be scored.")
+    if left_out := len(split.documents) - len(kept):
+        say(f"{split.source}: training texts, left out of the scores: {left_out:,}. `medner evaluate` has both.")
+    return Split(split.source, kept)
 
 
 def run_experiment(plan: Plan) -> tuple[str, list[str]]:

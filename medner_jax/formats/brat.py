@@ -12,7 +12,7 @@ from typing import Any
 from medner_jax.documents import MAX_TEXT_LENGTH, Entity
 from medner_jax.formats.decoding import lines, open_text
 from medner_jax.formats.dialects import make_mark
-from medner_jax.formats.items import Item, make_document
+from medner_jax.formats.items import Item, make_item
 from medner_jax.formats.offsets import ANY, Mark, Marked, OffsetReader, Usual
 from medner_jax.formats.reading import BadRecord, Reading
 
@@ -37,7 +37,9 @@ def brat_item(path: Path, reading: Reading) -> Iterator[tuple[str, Item]]:
             has_mark = raw.read(3) == codecs.BOM_UTF8
         return _entities(text, filled, reading, has_mark=has_mark) if filled else None
 
-    yield from reading.each([("the text", text)], lambda text: Item(make_document(text, {"id": path.stem}), annotation))
+    yield from reading.each(
+        [("the text", text)], lambda text: make_item(text, {"id": path.stem})._replace(annotation=annotation)
+    )
 
 
 def _entities(text: str, numbered: list[tuple[int, str]], reading: Reading, *, has_mark: bool) -> tuple[Entity, ...]:

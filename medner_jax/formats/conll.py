@@ -10,13 +10,14 @@ from medner_jax.documents import Document, longest_first
 from medner_jax.formats.losses import Losses
 from medner_jax.formats.reading import BadRecord, Reading, checked_text
 from medner_jax.formats.tagged import Tagged, entities_of, parse_tag, scheme_of
-from medner_jax.review import is_marked_unreviewed, marked_unreviewed, without_mark
+from medner_jax.review import is_unreviewed
 
 Line = tuple[int, str]
 
 _GAP = re.compile(r"[ \t]+")  # Not str.split: an ideographic or no-break space can be the token.
 _COMMENT = re.compile(r"-DOCSTART-|# \w+ ?[=:]")
 _UNMISTAKABLE_TAG = re.compile(r"[ \t](O|[BIMESLU][-_]\S+)(\s|$)", re.IGNORECASE)
+_TAGGED_CHARACTER = re.compile(r".\d?[ \t](O|[BIMESLU][-_]\S+)\s*")
 _SAMPLE_LINES = 500
 _UNREVIEWED = "# reviewed = false"
 """A comment above each text whose tags a machine made."""
@@ -26,6 +27,13 @@ def looks_like_conll(lines: Iterable[str]) -> bool:
     lines = list(lines)
     # A bare letter at the end of each line may be a vitamin or a sex.
     return _shape(lines) is not None and any(map(_UNMISTAKABLE_TAG.search, lines))
+
+
+def has_tagged_characters(lines: Sequence[str]) -> bool:
+    """Nobody's texts look like this: nearly every line is one character and a tag, and some tags have a type."""
+    filled = [line for line in lines if line.strip() and not _COMMENT.match(line)]
+    tagged = list(filter(None, map(_TAGGED_CHARACTER.fullmatch, filled)))
+    return len(tagged) > 0.9 * len(filled) and any(match[1] != "O" for match in tagged)
 
 
 def read_conll(lines: Iterable[Line], reading: Reading) -> list[Document]:
@@ -46,8 +54,8 @@ def read_conll(lines: Iterable[Line], reading: Reading) -> list[Document]:
     def document(sequence: Tagged) -> Document:
         tokens = [token[0] for token in sequence.tokens] if numbered else sequence.tokens
         text, entities = entities_of(sequence._replace(tokens=tokens), scheme, reading)
-        found = Document(checked_text(text), entities)
-        return marked_unreviewed(found) if sequence.lines and sequence.lines[0] in unreviewed else found
+        is_marked = bool(sequence.lines and sequence.lines[0] in unreviewed)
+        return Document(checked_text(text), entities, awaits_review=is_marked)
 
     return [document for _, document in reading.each(sequences, document)]
 
@@ -119,7 +127,7 @@ def write_conll(documents: Iterable[Document], file: TextIO, losses: Losses) -> 
             "nested or overlapping entities left out (the longest is kept)",
             len(document.entities) - len(kept),
         )
-        losses.details(without_mark(document))
+        losses.details(document)
         tags = ["O"] * len(document.text)
         for entity in kept:
             label, spaces = re.subn(r"\s+", "_", entity.label)
@@ -127,5 +135,5 @@ def write_conll(documents: Iterable[Document], file: TextIO, losses: Losses) -> 
             tags[entity.start : entity.end] = [f"B-{label}"] + [f"I-{label}"] * (len(entity.text) - 1)
         text, breaks = re.subn(r"[\r\n\ufeff]", " ", losses.encodable(document.text))
         losses.add("line breaks and byte-order marks written as spaces", breaks)
-        file.write(f"{_UNREVIEWED}\n" if is_marked_unreviewed(document) else "")
+        file.write(f"{_UNREVIEWED}\n" if is_unreviewed(document) else "")
         file.write("".join(f"{character}\t{tag}\n" for character, tag in zip(text, tags, strict=True)) + "\n")

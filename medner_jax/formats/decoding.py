@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -17,8 +18,9 @@ MAX_RECORD_LENGTH = 32 * 2**20
 
 _SAMPLE_BYTES = 2**20
 _OPENING_BYTES = 2**14
-_ENCODINGS = ["utf_8", "gb18030", "utf_16"]
-_NAME_IT = "Name its encoding with --encoding, or save it as UTF-8."
+_CHINESE = "[\u4e00-\u9fff]"
+_CHINESE_PHRASE = re.compile(f"(?<![^\0-\x7f])[\ufeff\u3000-\u303f\uff00-\uffef]?{_CHINESE}{{4}}")
+_RARE_LETTERS = re.compile("[\u0250-\u0390\u03ca-\u07ff\U00020000-\U0010ffff]|[\xc0-\u03c9]{2}")
 
 
 class _Rejoined(io.RawIOBase):
@@ -26,12 +28,16 @@ class _Rejoined(io.RawIOBase):
 
     def __init__(self, sample: bytes, rest: BinaryIO) -> None:
         self._sample, self._rest = io.BytesIO(sample), rest
+        self.line_ends = 0
+        """How many have been read."""
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        return self._sample.readinto(buffer) or self._rest.readinto(buffer)  # type: ignore[attr-defined]
+        size = self._sample.readinto(buffer) or self._rest.readinto(buffer)  # type: ignore[attr-defined]
+        self.line_ends += bytes(buffer[:size]).count(b"\n")
+        return size
 
 
 @contextmanager
@@ -46,25 +52,38 @@ def open_sampled(path: Path, reading: Reading) -> Iterator[tuple[TextIO, str]]:
     """The same, with a copy of how the text begins."""
     with nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else path.open("rb") as file:
         sample = file.read(_SAMPLE_BYTES)
-        encoding = reading.options.encoding or _encoding_of(sample, reading)
+        encoding = reading.options.encoding or _encoding_of(sample)
         encoding = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
-        sample = sample.removeprefix("\ufeff".encode("gb18030"))
+        raw = _Rejoined(sample := sample.removeprefix("\ufeff".encode("gb18030")), file)
         try:
-            text = io.TextIOWrapper(io.BufferedReader(_Rejoined(sample, file)), encoding, newline="")
+            text = io.TextIOWrapper(io.BufferedReader(raw), encoding, newline="")
             yield text, sample[:_OPENING_BYTES].decode(encoding, "ignore")
-        except UnicodeError:
-            raise reading.error(f"Part of the file is not valid {encoding.removesuffix('-sig')}. {_NAME_IT}") from None
+        except UnicodeError as error:
+            unread = error.object[error.start :] if isinstance(error, UnicodeDecodeError) else b""
+            raise reading.error(
+                f"This is not valid {encoding.removesuffix('-sig')}. The file may be cut short, mix encodings, or "
+                "not be text. Mend the line, name the encoding with --encoding, or save the file as UTF-8.",
+                "line {}".format(raw.line_ends - unread.count(b"\n") + 1),
+            ) from None
 
 
-def _encoding_of(sample: bytes, reading: Reading) -> str:
-    if len(sample) == _SAMPLE_BYTES:
-        # Cutting at a line end or a quote, at an even length, splits no character in these encodings.
-        last = max(sample.rfind(b"\n"), sample.rfind(b'"'))
-        sample = sample[: last + last % 2] if last > 0 else sample
-    match = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0).best()
-    if match is None:
-        raise reading.error(f"This is not text in UTF-8, GB18030 or UTF-16. {_NAME_IT}")
-    return match.encoding
+def _encoding_of(sample: bytes) -> str:
+    """If none fits, the likeliest is returned all the same: strict decoding then names the line that is at fault."""
+    if len(sample) == _SAMPLE_BYTES and (last := sample.rfind(b"\n")) > 0:
+        sample = sample[: last + last % 2]  # This splits no character in any of these encodings.
+    possible = _possible_encodings(sample)
+    match = charset_normalizer.from_bytes(sample, cp_isolation=possible, threshold=1.0).best()
+    return match.encoding if match else possible[0]
+
+
+def _possible_encodings(sample: bytes) -> list[str]:
+    """A few words are often valid in both UTF-8 and GB18030. The library cannot know that they should be Chinese."""
+    as_utf8 = sample.decode("utf-8", "replace")
+    is_valid = "\ufffd" not in as_utf8
+    if _CHINESE_PHRASE.search(as_utf8) or (is_valid and re.search(_CHINESE, as_utf8)):
+        return ["utf_8"]
+    is_short_gbk = is_valid and len(sample) < 100 and _RARE_LETTERS.search(as_utf8)
+    return ["gb18030"] if is_short_gbk else ["gb18030", "utf_8", "utf_16"]
 
 
 def lines(file: TextIO, reading: Reading, *, first: int = 1) -> Iterator[tuple[int, str]]:

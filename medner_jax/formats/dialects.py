@@ -63,15 +63,15 @@ def span_list_key(record: Mapping[str, Any]) -> str | None:
     return next(iter(filled or present), None)
 
 
-def read_spans(text: str, spans: list | dict, *, stated_unit: Any = None) -> Marked:
+def read_spans(text: str, record: Mapping[str, Any], key: str) -> Marked:
+    spans, stated_unit = record[key], record.get(STATED_OFFSETS)
     if isinstance(spans, dict):
         return Marked(text, list(_cluener_marks(spans)), _CLUENER)
     dialects = [_dialect_of(span) for span in spans]
     marks = [_mark(span, dialect) for span, dialect in zip(spans, dialects, strict=True)]
     usual = dialects[0].usual if dialects else Usual()
-    return Marked(
-        text, marks, usual, Convention("exclusive", stated_unit, "two") if stated_unit in ANY.offset_unit else None
-    )
+    stated = Convention("exclusive", stated_unit, "two") if stated_unit in ANY.offset_unit else None
+    return Marked(text, marks, usual, stated, key in ("label", "labels") or DIALECTS["doccano"] in dialects)
 
 
 def _dialect_of(span: Any) -> Dialect:

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from medner_jax.documents import Entity
-from medner_jax.formats.items import Item, make_document
+from medner_jax.formats.items import Item, make_item
 from medner_jax.formats.reading import BadRecord, Reading
 from medner_jax.formats.tagged import Tagged, entities_of, parse_tags
 
@@ -44,11 +44,11 @@ def turn_items(record: Mapping[str, Any], reading: Reading) -> Iterator[tuple[st
             raise BadRecord(f"The dialogue {name} has no list of turns.")
         shared = {"dialogue": name} | {key: dialogue[key] for key in ("diagnosis",) if key in dialogue}
         for report in filter(None, map(dialogue.get, _SELF_REPORTS)):
-            yield f"dialogue {name}, self-report", Item(make_document(report, shared | {"speaker": "患者"}))
+            yield f"dialogue {name}, self-report", make_item(report, shared | {"speaker": "患者"})
         for number, turn in enumerate(dialogue[layout.turns], start=1):
             fields = {key: value for key, value in turn.items() if key not in ("sentence", *layout[1:4])}
-            document = make_document(turn.get("sentence"), shared | fields)
-            yield f"dialogue {name}, turn {number}", Item(document, partial(_entities, turn, layout, reading))
+            item = make_item(turn.get("sentence"), shared | fields)
+            yield f"dialogue {name}, turn {number}", item._replace(annotation=partial(_entities, turn, layout, reading))
 
 
 def _entities(turn: Mapping[str, Any], layout: _Layout, reading: Reading) -> tuple[Entity, ...] | None:

@@ -1,15 +1,17 @@
 """A table with one row for each entity, and the way back from one."""
 
+import dataclasses
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from medner_jax.documents import ENTITY_KEYS, Document
+from medner_jax.documents import ENTITY_KEYS, Document, Origin
 from medner_jax.formats.dialects import make_mark, offset
-from medner_jax.formats.items import Item, make_document, plain_item, renamed
-from medner_jax.formats.native import entity_record, other_fields
+from medner_jax.formats.items import Item, make_item, plain_item, renamed
+from medner_jax.formats.native import entity_records, other_fields
 from medner_jax.formats.offsets import ANY, Marked, Usual
+from medner_jax.formats.provenance import KEY as PROVENANCE
 from medner_jax.formats.reading import BadRecord, Reading
 from medner_jax.formats.tables import Row
 from medner_jax.text import FORMULA
@@ -17,7 +19,7 @@ from medner_jax.text import FORMULA
 ALWAYS = ("text", "start", "end", "label", "entity")
 LONGEST_WHOLE_TEXT = 16_000
 """A cell holds 32,767 UTF-16 units. Longer texts go in passages, each with its `text_start`."""
-_PASSAGE = 1_000
+_PASSAGE = _LONGEST_REPEATED = 1_000
 _ENTITY_FIELD = "entity_"
 _DETAILS = tuple(name for name in ENTITY_KEYS if name not in ALWAYS)
 _OURS = frozenset({"document", "text_start", *ALWAYS, *_DETAILS})
@@ -28,20 +30,23 @@ def is_ours(column: str) -> bool:
 
 
 def rows_of(number: int, document: Document) -> Iterator[dict[str, Any]]:
-    """A text with no entities keeps a row."""
+    """A text with no entities keeps a row. Long fields stand in the first row alone, so the output stays linear."""
     fields = other_fields(document, reserved=())
-    shared = {"document": number} | {renamed(key, fields) if is_ours(key) else key: fields[key] for key in fields}
+    whole = {"document": number} | {renamed(key, fields) if is_ours(key) else key: fields[key] for key in fields}
+    short = {key: value for key, value in whole.items() if key == PROVENANCE or len(str(value)) <= _LONGEST_REPEATED}
+    for shared, row in zip(itertools.chain([whole], itertools.repeat(short)), _own_cells(document), strict=False):
+        yield shared | row
+
+
+def _own_cells(document: Document) -> Iterator[dict[str, Any]]:
     text = document.text
     size = _PASSAGE if len(text) > LONGEST_WHOLE_TEXT else max(len(text), 1)
-    by_passage = {
-        first: list(own) for first, own in itertools.groupby(document.entities, lambda e: e.start // size * size)
-    }
+    by_passage = itertools.groupby(entity_records(document), lambda record: record["start"] // size * size)
+    records = {first: list(own) for first, own in by_passage}
     for first in range(0, max(len(text), 1), size):
-        row = shared | {"text": text[first : first + size]} | ({"text_start": first} if size < len(text) else {})
-        if first not in by_passage:
-            yield row
-        for entity in by_passage.get(first, ()):
-            yield row | {_column(key): value for key, value in entity_record(entity).items()}
+        row = {"text": text[first : first + size]} | ({"text_start": first} if size < len(text) else {})
+        for record in records.get(first, [{}]):
+            yield row | {_column(key): value for key, value in record.items()}
 
 
 def _column(key: str) -> str:
@@ -54,23 +59,24 @@ def table_items(
     """With `annotations`, a table that has start, end and label columns is read as entities, grouped by text."""
 
     def owner(placed: tuple[str, Row]) -> Any:
-        cells, text_columns = placed[1]
+        cells, text_columns, sheet = placed[1]
         if not ({"start", "end", "label"} <= cells.keys() and len(text_columns) == 1):
             return None
-        return (cells["document"],) if "document" in cells else (cells.get("id"), cells[text_columns[0]])
+        return (cells["document"],) if "document" in cells else (sheet, cells.get("id"), cells[text_columns[0]])
 
     rows = _with_dialogues_continued(rows, reading)
     if not annotations:
-        yield from reading.each(rows, lambda row: plain_item(*row))
+        yield from reading.each(rows, _plain_item)
         return
     # Sorting a sheet scatters a text's rows.
     grouped: dict[Any, list[tuple[str, Row]]] = {}
-    for place, (cells, text_columns) in rows:
+    for place, row in rows:
+        cells = row.cells
         lowered = {
             name.lower() if name.lower() in ALWAYS[1:] and name.lower() not in cells else name: cell
             for name, cell in cells.items()
         }
-        placed = (place, Row(lowered if {"start", "end", "label"} <= lowered.keys() else cells, text_columns))
+        placed = (place, row._replace(cells=lowered) if {"start", "end", "label"} <= lowered.keys() else row)
         if any(cell != "" for cell in placed[1].cells.values()):
             grouped.setdefault(owner(placed) or placed[0], []).append(placed)
     numbers = {key: str(key[0]) for key in grouped if isinstance(key, tuple) and len(key) == 1}
@@ -78,8 +84,16 @@ def table_items(
         grouped = dict(sorted(grouped.items(), key=lambda item: (len(numbers[item[0]]), numbers[item[0]])))
     groups = ((group[0][0], (key, [row for _, row in group])) for key, group in grouped.items())
     yield from reading.each(
-        groups, lambda pair: plain_item(*pair[1][0]) if isinstance(pair[0], str) else _item(pair[1], from_csv)
+        groups, lambda pair: _plain_item(pair[1][0]) if isinstance(pair[0], str) else _item(pair[1], from_csv)
     )
+
+
+def _plain_item(row: Row) -> Item:
+    return _on_sheet(plain_item(row.cells, row.text_columns), row.sheet)
+
+
+def _on_sheet(item: Item, sheet: str | None) -> Item:
+    return item._replace(document=dataclasses.replace(item.document, origin=Origin(sheet=sheet))) if sheet else item
 
 
 def _with_dialogues_continued(rows: Iterable[tuple[str, Row]], reading: Reading) -> Iterator[tuple[str, Row]]:
@@ -87,7 +101,7 @@ def _with_dialogues_continued(rows: Iterable[tuple[str, Row]], reading: Reading)
     dialogue, sheet = "", None
     for place, row in rows:
         cells = row.cells
-        dialogue, sheet = dialogue if cells.get("sheet") == sheet else "", cells.get("sheet")
+        dialogue, sheet = dialogue if row.sheet == sheet else "", row.sheet
         if str(cells.get("dialogue", "")).strip():
             dialogue = cells["dialogue"]
         elif dialogue != "" and str(cells.get("speaker", "")).strip() and not {"document", "entity"} <= cells.keys():
@@ -116,8 +130,9 @@ def _item(rows: list[Row], from_csv: bool) -> Item:
         ]
         return Marked(text, marks, Usual() if written_here else Usual(ends=ANY.ends))
 
-    fields = {name: cell for name, cell in table[0].items() if not is_ours(name) and name != text_column}
-    return Item(make_document(text, fields), annotation)
+    names = [name for name in table[0] if not is_ours(name) and name != text_column]
+    fields = {name: next((cells[name] for cells in table if cells.get(name, "") != ""), "") for name in names}
+    return _on_sheet(make_item(text, fields)._replace(annotation=annotation), rows[0].sheet)
 
 
 def _unescaped(cell: str) -> str:

@@ -35,7 +35,7 @@ def excel_rows(path: Path, reading: Reading) -> Iterator[tuple[str, Row]]:
         for sheet in usable:
             for place, row in under_header(_sheet_rows(sheet, path, _merged_ranges(sheet)), reading):
                 named = len(usable) > 1 and "document" not in row.cells
-                yield place, row._replace(cells={"sheet": sheet.title} | row.cells) if named else row
+                yield place, row._replace(sheet=sheet.title) if named else row
 
 
 def bare_rows(path: Path, reading: Reading) -> Iterator[tuple[str, Sequence[Any]]]:
@@ -58,13 +58,30 @@ def _workbook(path: Path, reading: Reading) -> Iterator[Any]:
 
 
 def _open(file: BinaryIO, *, data_only: bool) -> Any:
-    import openpyxl
+    from openpyxl.reader.excel import ExcelReader
 
+    reader = ExcelReader(file, read_only=True, data_only=data_only)
+    reader.read_strings = lambda: _read_shared_strings(reader)
     with warnings.catch_warnings(action="ignore"):  # About styles and extensions that are not needed.
-        book = openpyxl.load_workbook(file, read_only=True, data_only=data_only)
+        reader.read()
+    book = reader.wb
     for sheet in book.worksheets:
         sheet.reset_dimensions()  # Some programs state them wrongly, and rows would be lost.
     return book
+
+
+def _read_shared_strings(reader: Any) -> None:
+    """Leaves the strings escaped, as inline ones are. openpyxl drops `x005F_`, so a typed `_x0041_` would become A."""
+    from openpyxl.cell.text import Text
+    from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
+    from openpyxl.xml.functions import iterparse
+
+    if part := reader.package.find(SHARED_STRINGS):
+        with reader.archive.open(part.PartName[1:]) as source:
+            for _, node in iterparse(source):
+                if node.tag == f"{{{SHEET_MAIN_NS}}}si":
+                    reader.shared_strings.append(Text.from_tree(node).content)
+                    node.clear()
 
 
 def _check_size(archive: zipfile.ZipFile, reading: Reading) -> None:

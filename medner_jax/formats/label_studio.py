@@ -10,12 +10,12 @@ from medner_jax.config import ReadConfig
 from medner_jax.documents import STATUSES
 from medner_jax.formats.decoding import open_text
 from medner_jax.formats.dialects import make_mark
-from medner_jax.formats.items import Item, find_text_columns, make_document, missing_text
+from medner_jax.formats.items import Item, find_text_columns, make_item, missing_text
 from medner_jax.formats.json_text import json_records
 from medner_jax.formats.label_studio_tasks import SOURCE_NOTE
 from medner_jax.formats.offsets import Mark, Marked, Usual
 from medner_jax.formats.reading import BadRecord, Reading
-from medner_jax.review import without_mark
+from medner_jax.review import without_review_field
 
 _LINK = re.compile(r"(/data/|(https?|s3|gs|azure-blob)://)\S+")
 _LOOSE_STATUSES = "loose_statuses"
@@ -96,7 +96,9 @@ def task_item(task: Mapping[str, Any], reading: Reading) -> tuple[str, Item]:
             )
         return None if marks is None else Marked(text, marks, Usual())
 
-    return name, Item(without_mark(make_document(text, fields)), annotation)
+    # Submitting a task is its review, whatever its data said when it was imported.
+    item = make_item(text, fields)
+    return name, item._replace(document=without_review_field(item.document), annotation=annotation)
 
 
 def _chosen_marks(task: Mapping[str, Any], reading: Reading) -> list[Mark] | None:

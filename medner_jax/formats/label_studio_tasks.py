@@ -1,6 +1,7 @@
 """What Label Studio is given: tasks to import, predictions, and a project's labelling config."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple, TextIO
 from xml.etree import ElementTree
 
@@ -8,7 +9,7 @@ from medner_jax.documents import STATUSES, Document
 from medner_jax.formats.losses import Losses
 from medner_jax.formats.native import other_fields, write_array
 from medner_jax.render.colours import ink_of
-from medner_jax.review import awaiting_review, certainty, without_mark
+from medner_jax.review import certainty, is_unreviewed
 
 SOURCE_NOTE = "source: "
 """How a region's note, which reviewers see, begins."""
@@ -22,13 +23,11 @@ class Controls(NamedTuple):
     status: str | None = "status"
 
 
-def write_label_studio(documents: Iterable[Document], file: TextIO, losses: Losses, *, predicted: bool) -> None:
+def write_label_studio(documents: Iterable[Document], file: TextIO, losses: Losses) -> None:
     """A machine's entities go in as predictions, so that they cannot pass for someone's review."""
-    documents = documents if predicted else list(documents)
-    awaited = iter(() if predicted else awaiting_review(list(documents)))
 
     def task(document: Document) -> dict[str, Any]:
-        by_machine = next(awaited, True)
+        by_machine = is_unreviewed(document)
         losses.details(document, held=("fields", "annotated", "status", "score", *["source"] * by_machine))
         if by_machine:
             return task_of(document, {"medner-jax": document})
@@ -39,7 +38,7 @@ def write_label_studio(documents: Iterable[Document], file: TextIO, losses: Loss
 
 def task_of(document: Document, predictions: Mapping[str, Document]) -> dict[str, Any]:
     """Here it is being a prediction that tells a label awaits review. A mark in the data would outlast the review."""
-    task: dict[str, Any] = {"data": {"text": document.text} | other_fields(without_mark(document))}
+    task: dict[str, Any] = {"data": {"text": document.text} | other_fields(replace(document, awaits_review=False))}
     return task | ({"predictions": [prediction(own, name) for name, own in predictions.items()]} if predictions else {})
 
 

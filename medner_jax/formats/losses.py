@@ -22,7 +22,8 @@ class Losses:
         """Counts all but a document's text and spans as lost, except what is `held`."""
         if "fields" not in held:
             has_fields = document.fields or document.dialogue is not None or document.speaker is not None
-            self.add("texts written without their other fields", bool(has_fields))
+            has_provenance = any(document.origin) or len(document.columns) > 1
+            self.add("texts written without their other fields", bool(has_fields or has_provenance))
         if "annotated" not in held:
             self.unannotated(document)
         for entity in document.entities:

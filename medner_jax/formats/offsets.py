@@ -62,6 +62,7 @@ class Marked(NamedTuple):
     usual: Usual
     stated: Convention | None = None
     """The record's own word on how it counts."""
+    from_doccano: bool = False
 
 
 class _Fit(NamedTuple):

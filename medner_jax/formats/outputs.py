@@ -18,7 +18,6 @@ from medner_jax.formats.losses import Losses
 from medner_jax.formats.native import doccano_record, native_record, write_array, write_lines
 from medner_jax.formats.spreadsheets import Spool, entity_table, write_csv, write_excel
 from medner_jax.progress import say
-from medner_jax.review import marked_unreviewed, with_marks
 
 FORMATS = ("jsonl", "json", "conll", "doccano", "label-studio", "csv", "tsv", "xlsx", "html", "highlight")
 _BY_SUFFIX = {f".{name}": name for name in ("jsonl", "json", "conll", "csv", "tsv", "xlsx", "html")}
@@ -31,13 +30,13 @@ class Output:
     """None for standard output."""
     format: str
 
-    def write(self, documents: Iterable[Document], *, predicted: bool = False) -> None:
+    def write(self, documents: Iterable[Document]) -> None:
         """Files appear only when all are complete. What the format cannot hold is reported."""
         losses = Losses()
         with ExitStack() as stack:
             if self.format not in ("xlsx", "csv", "tsv"):
                 with sheet_opener(self.path, self.format, stack)(1) as file:
-                    _write_stream(documents, file, self.format, losses, predicted)
+                    _write_stream(documents, file, self.format, losses)
             else:
                 table = entity_table(documents, stack.enter_context(Spool(self.path and self.path.parent)), losses)
                 if self.format == "xlsx" and self.path:
@@ -161,25 +160,18 @@ def standard_output() -> Iterator[TextIO]:
     sys.stdout.flush()
 
 
-def _marked(documents: Iterable[Document], predicted: bool) -> Iterable[Document]:
-    """For formats that lose scores and sources, where only a mark can tell that a machine made the labels."""
-    return map(marked_unreviewed, documents) if predicted else with_marks(list(documents))
-
-
-def _write_stream(
-    documents: Iterable[Document], file: TextIO, format_name: str, losses: Losses, predicted: bool
-) -> None:
+def _write_stream(documents: Iterable[Document], file: TextIO, format_name: str, losses: Losses) -> None:
     match format_name:
         case "jsonl":
             write_lines(map(native_record, documents), file)
         case "json":
             write_array(map(native_record, documents), file)
         case "doccano":
-            write_lines((doccano_record(document, losses) for document in _marked(documents, predicted)), file)
+            write_lines((doccano_record(document, losses) for document in documents), file)
         case "label-studio":
-            write_label_studio(documents, file, losses, predicted=predicted)
+            write_label_studio(documents, file, losses)
         case "conll":
-            write_conll(_marked(documents, predicted), file, losses)
+            write_conll(documents, file, losses)
         case "html":
             from medner_jax.render.html import documents_page
 

@@ -8,7 +8,8 @@ from typing import Any
 from medner_jax.documents import Document
 from medner_jax.formats import dialogues, label_studio
 from medner_jax.formats.dialects import SPAN_LISTS, STATED_OFFSETS, holds_spans, read_spans, span_list_key
-from medner_jax.formats.items import Item, find_text_columns, make_document, missing_text, plain_item, renamed
+from medner_jax.formats.items import Item, find_text_columns, make_item, missing_text, plain_item, renamed
+from medner_jax.formats.provenance import read_version_1
 from medner_jax.formats.reading import BadRecord, Reading
 from medner_jax.formats.tagged import Tagged, parse_tag, parse_tags
 from medner_jax.text import comparable
@@ -29,17 +30,10 @@ def items_of(
 
     def items(record: Any) -> list[tuple[str, Item]]:
         if isinstance(record, Document):
-            return [
-                (
-                    "",
-                    Item(
-                        dataclasses.replace(record, entities=()),
-                        lambda: record.entities if record.annotated else None,
-                    ),
-                )
-            ]
+            bare = dataclasses.replace(record, entities=())
+            return [("", Item(bare, lambda: record.entities if record.annotated else None, states_provenance=True))]
         if isinstance(record, str):
-            return [("", Item(make_document(record, {})))]
+            return [("", make_item(record, {}))]
         if not isinstance(record, Mapping):
             raise BadRecord('A record must be an object, such as {"text": "...", "entities": []}.')
         text_key = _text_key(record, reading)
@@ -64,7 +58,8 @@ def _text_key(record: Mapping[str, Any], reading: Reading) -> str | None:
 
 def _text_columns(record: Mapping[str, Any], keys: Iterable[str], wanted: Sequence[str]) -> list[str] | None:
     """doccano has called the text `data`. Without its list of labels beside it, that name may hold anything."""
-    is_doccano = not wanted and isinstance(record.get("data"), str) and isinstance(record.get("label"), list)
+    has_data = not wanted and isinstance(record.get("data"), str)
+    is_doccano = has_data and any(isinstance(record.get(key), list) for key in SPAN_LISTS)
     return find_text_columns(keys, wanted) or (["data"] if is_doccano else None)
 
 
@@ -77,13 +72,13 @@ def _span_item(record: Mapping[str, Any], reading: Reading, annotations: bool) -
         # Predictions take the place of `entities`. Other spans are kept, where they cannot pass for the model's.
         old = [key for key in SPAN_LISTS if holds_spans(record.get(key))]
         kept = ((key, value) for key, value in record.items() if key != "entities" or not isinstance(value, list))
-        return plain_item({renamed(key, record) if key in old else key: value for key, value in kept}, columns)
+        item = plain_item({renamed(key, record) if key in old else key: value for key, value in kept}, columns)
+        is_version_1 = isinstance(record.get("entities"), list) and not item.states_provenance
+        return item._replace(document=read_version_1(item.document)) if is_version_1 else item
     if (key := span_list_key(record)) is None:
         return plain_item(record, columns)
     item = plain_item({name: value for name, value in record.items() if name not in (key, STATED_OFFSETS)}, columns)
-    return item._replace(
-        annotation=lambda: read_spans(item.document.text, record[key], stated_unit=record.get(STATED_OFFSETS))
-    )
+    return item._replace(annotation=lambda: read_spans(item.document.text, record, key))
 
 
 def _tagged_item(
@@ -116,7 +111,7 @@ def _tagged_item(
             raise BadRecord(f"There are {len(tokens)} tokens but {len(tags)} tags.")
         return Tagged(tokens, parse_tags([_named(tag, names, tags_key, reading) for tag in tags]))
 
-    return Item(make_document("".join(tokens), fields), annotation)
+    return make_item("".join(tokens), fields)._replace(annotation=annotation)
 
 
 def _is_list_of(value: Any, kind: Any) -> bool:

@@ -1,6 +1,5 @@
 """From a file, a folder or a dataset to Documents. Contents decide the format wherever they can."""
 
-import dataclasses
 import functools
 import io
 import itertools
@@ -10,16 +9,16 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from medner_jax.config import ReadConfig
-from medner_jax.documents import Document, kept_apart
+from medner_jax.documents import Document, from_file, kept_apart
 from medner_jax.errors import MednerError
 from medner_jax.formats.brat import brat_item
-from medner_jax.formats.conll import looks_like_conll, read_conll
+from medner_jax.formats.conll import has_tagged_characters, looks_like_conll, read_conll
 from medner_jax.formats.decoding import STANDARD_INPUT, lines, open_sampled
 from medner_jax.formats.entity_rows import table_items
 from medner_jax.formats.excel import excel_rows
 from medner_jax.formats.folders import data_files
 from medner_jax.formats.huggingface import names_dataset, open_dataset, parquet_records, python_records
-from medner_jax.formats.items import Item, annotated_documents, make_document
+from medner_jax.formats.items import Item, annotated_documents, make_item
 from medner_jax.formats.json_text import json_records
 from medner_jax.formats.reading import Reading
 from medner_jax.formats.records import items_of
@@ -81,15 +80,12 @@ def only_annotated(documents: list[Document], name: str) -> list[Document]:
 
 def read_texts(
     source: Any, options: ReadConfig, *, streaming: bool = True, quiet: bool = False, named: bool = False
-) -> Iterator[Item]:
-    """Texts to predict on, one at a time. Those from a folder, or if `named`, say which `file` they are from."""
+) -> Iterator[Document]:
+    """Texts to predict on, one at a time. Those from a folder, or if `named`, know which file they are from."""
     reading = Reading(name_of(source), options, streaming=streaming, quiet=quiet)
     for items in _parts(source, reading, annotations=False):
         for _, item in items:
-            if named or reading.file != reading.source:
-                fields = {"file": reading.file, **item.document.fields}
-                item = item._replace(document=dataclasses.replace(item.document, fields=fields))
-            yield item
+            yield from_file(item.document, reading.file) if named or reading.file != reading.source else item.document
     reading.finish()
 
 
@@ -156,26 +152,19 @@ def _file_items(path: Path, reading: Reading, annotations: bool) -> Items:
 def _text_items(file: TextIO, opening: str, suffix: str, reading: Reading, annotations: bool) -> Items:
     """`opening` is how the file begins."""
     is_plain = suffix == ".txt" and not annotations
-    # For prediction, a file must say by its name that it is not plain lines or a table.
+    # For prediction, a file that is named as plain lines or a table needs stronger evidence.
     may_be_conll = suffix != ".csv" if annotations else suffix not in ("", ".txt", *_DELIMITERS)
     top = list(itertools.islice(io.StringIO(opening, newline=""), 200))
     if suffix in (".json", *_JSON_LINES) or (not is_plain and _JSON_OPENING.match(opening)):
         records = json_records(file, reading, by_line=suffix in _JSON_LINES)
         yield from _record_items((records, []), reading, annotations)
-    elif may_be_conll and not reading.options.text_columns and looks_like_conll(top):
+    elif not reading.options.text_columns and (looks_like_conll(top) if may_be_conll else has_tagged_characters(top)):
         for document in read_conll(lines(file, reading), reading):
-            yield (
-                "",
-                Item(
-                    Document(document.text, (), document.fields if annotations else {}, annotated=False),
-                    functools.partial(getattr, document, "entities"),
-                ),
-            )
+            bare = Document(document.text, annotated=False, awaits_review=document.awaits_review)
+            yield "", Item(bare, functools.partial(getattr, document, "entities"))
     elif suffix in _DELIMITERS or reading.options.text_columns:
         rows = csv_rows(file, reading, usual_delimiter=_DELIMITERS.get(suffix, ","))
         yield from table_items(rows, reading, from_csv=True, annotations=annotations)
     else:
-        if is_plain and looks_like_conll(top):
-            reading.note("files that look like tagged tokens, read as a text to a line (try `medner evaluate`)")
         numbered = ((f"line {number}", line.rstrip("\r\n")) for number, line in lines(file, reading))
-        yield from reading.each(numbered, lambda text: Item(make_document(text, {})))
+        yield from reading.each(numbered, lambda text: make_item(text, {}))

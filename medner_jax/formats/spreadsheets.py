@@ -14,6 +14,8 @@ from medner_jax.documents import Document
 from medner_jax.formats.entity_rows import ALWAYS, is_ours, rows_of
 from medner_jax.formats.json_text import dumps
 from medner_jax.formats.losses import Losses
+from medner_jax.formats.provenance import KEY as PROVENANCE
+from medner_jax.review import REVIEWED
 from medner_jax.text import as_text_in_csv
 
 SHEET_ROWS = 1_048_576
@@ -64,8 +66,9 @@ def entity_table(documents: Iterable[Document], spool: Spool, losses: Losses) ->
     for number, document in enumerate(documents, start=1):
         losses.unannotated(document)
         spool.add(list(rows_of(number, document)))
-    theirs = [name for name in spool.columns if not is_ours(name)]
-    return spool.table({name: name for name in ["document", *theirs, *ALWAYS, *spool.columns]})
+    theirs = [name for name in spool.columns if not is_ours(name) and name not in (REVIEWED, PROVENANCE)]
+    columns = sorted(spool.columns, key=lambda name: name in (REVIEWED, PROVENANCE))
+    return spool.table({name: name for name in ["document", *theirs, *ALWAYS, *columns]})
 
 
 def write_csv(

@@ -17,6 +17,8 @@ _NAME_IT = "Name the text's column with --text-column. If the file has no header
 class Row(NamedTuple):
     cells: dict[str, Any]
     text_columns: list[str]
+    sheet: str | None = None
+    """Only if several of a workbook's sheets are read."""
 
 
 class CoveredCell(str):
@@ -92,7 +94,8 @@ def under_header(rows: Iterable[tuple[str, Sequence[Any]]], reading: Reading) ->
     index = header_index([cells for _, cells in top], reading)
     if index is None:
         likeliest = max(filled[:3], key=lambda cells: sum(cell != "" for cell in cells))
-        raise reading.error(f"{missing_text(map(str, likeliest), reading.options.text_columns)} {_NAME_IT}")
+        fault = missing_text(map(str, likeliest), reading.options.text_columns, may_be_data=True)
+        raise reading.error(f"{fault} {_NAME_IT}")
     reading.note("rows above the header, not read", sum(any(cell != "" for cell in cells) for _, cells in top[:index]))
     names, unnamed = _column_names(top[index][1])
     text_columns = find_text_columns(names, reading.options.text_columns) or []

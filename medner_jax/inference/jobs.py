@@ -1,7 +1,8 @@
 """Predicting on a file's rows, so that a job of hours survives a kill.
 
 Results wait in `OUT.partial/`. The next run of the command keeps them for as long as they match its input
-row by row, so it also goes on after a bad row has been mended.
+row by row, so it also goes on after a bad row has been mended. They are stored a consultation at a time, so a chat
+log whose dialogues overlap makes progress too, and are put in the input's order at the end.
 """
 
 import itertools
@@ -15,21 +16,22 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from medner_jax.config import ReadConfig
+from medner_jax.consultations import Consultation, group_consultations, restore_order
+from medner_jax.documents import Document
 from medner_jax.errors import MednerError
 from medner_jax.files import remove, replace
 from medner_jax.formats import Output
-from medner_jax.formats.items import Item
 from medner_jax.formats.json_text import dumps
 from medner_jax.formats.native import from_native_record, other_fields
 from medner_jax.formats.outputs import standard_output, utf8_file
-from medner_jax.formats.turns import runs_of
 from medner_jax.inference.recognizer import Recognizer
 from medner_jax.inference.workers import predicted_lines
 from medner_jax.progress import counted, say
+from medner_jax.review import mark_unreviewed
 
 
 def predict_to_stream(
-    recognizer: Recognizer, items: Iterable[Item], output: Output, advance: Callable[..., Any], workers: int = 1
+    recognizer: Recognizer, texts: Iterable[Document], output: Output, advance: Callable[..., Any], workers: int = 1
 ) -> None:
     """Writes each row to standard output as it is ready. `advance(rows)` hears of progress."""
 
@@ -38,17 +40,19 @@ def predict_to_stream(
             advance(1)
             yield line
 
-    with closing(predicted_lines(recognizer, runs_of(items), workers)) as lines:
+    consultations, order = _consultations(recognizer, texts)
+    with closing(predicted_lines(recognizer, consultations, workers)) as predicted:
+        lines = restore_order(counting(predicted), order)
         if output.format == "jsonl":
             with standard_output() as file:
-                file.writelines(counting(lines))
+                file.writelines(lines)
         else:
-            _convert(counting(lines), output)
+            _convert(lines, output)
 
 
 def predict_to_file(
     recognizer: Recognizer,
-    items: Iterable[Item],
+    texts: Iterable[Document],
     output: Output,
     advance: Callable[..., Any],
     options: ReadConfig,
@@ -70,7 +74,8 @@ def predict_to_file(
     try:
         with FileLock(folder / ".lock", blocking=False):
             sizes = rows.with_name(f".sizes-{rows.stem}")
-            remaining, kept = _resume(rows, sizes, runs_of(items))
+            consultations, order = _consultations(recognizer, texts)
+            remaining, kept = _resume(rows, sizes, consultations)
             advance(kept, kept=True)
             noted = _noting_sizes(remaining, sizes)
             with (
@@ -81,54 +86,62 @@ def predict_to_file(
                 for line in lines:
                     file.write(line)
                     advance(1)
-            _publish(rows, output)
+            _publish(rows, order, output)
     except Timeout:
         raise MednerError(f"Another process is writing {output.path}. Wait for it, or choose another --out.") from None
     remove(folder)
 
 
-def _noting_sizes(runs: Iterable[list[Item]], sizes: Path) -> Generator[list[Item], None, None]:
-    """A status may come from a later turn. So a stored run holds only for a run of just as many rows."""
+def _consultations(
+    recognizer: Recognizer, texts: Iterable[Document]
+) -> tuple[Iterator[Consultation], list[int] | None]:
+    consultations, order = group_consultations(texts)
+    return (list(map(recognizer.assessor.with_known_speakers, rows)) for rows in consultations), order
+
+
+def _noting_sizes(consultations: Iterable[Consultation], sizes: Path) -> Generator[Consultation, None, None]:
+    """A status may come from a later turn. So stored rows hold only for a consultation of just as many rows."""
     with sizes.open("ab", buffering=0) as file:
-        for run in runs:
-            file.write(b"%d\n" % len(run))
-            yield run
+        for consultation in consultations:
+            file.write(b"%d\n" % len(consultation))
+            yield consultation
 
 
-def _resume(rows: Path, sizes: Path, runs: Iterator[list[Item]]) -> tuple[Iterator[list[Item]], int]:
-    """Cuts the stored rows back to the whole dialogues that answer the first runs. Returns the rest, and the count."""
+def _resume(rows: Path, sizes: Path, consultations: Iterator[Consultation]) -> tuple[Iterator[Consultation], int]:
+    """Cuts the stored rows back to those that answer the first consultations. Returns the rest, and the rows kept."""
     kept = rows_end = sizes_end = 0
     with rows.open("a+b") as file, sizes.open("a+b") as counts:
         file.seek(0)
         counts.seek(0)
-        for run in runs:
-            if counts.readline() != b"%d\n" % len(run) or not all(_answers(file.readline(), item) for item in run):
-                runs = itertools.chain([run], runs)
+        for texts in consultations:
+            if counts.readline() != b"%d\n" % len(texts) or not all(_answers(file.readline(), text) for text in texts):
+                consultations = itertools.chain([texts], consultations)
                 break
-            kept, rows_end, sizes_end = kept + len(run), file.tell(), counts.tell()
+            kept, rows_end, sizes_end = kept + len(texts), file.tell(), counts.tell()
         file.truncate(rows_end)
         counts.truncate(sizes_end)
     if kept:
         say(f"Going on after {counted(kept, 'row')} from an earlier run.")
-    return runs, kept
+    return consultations, kept
 
 
-def _answers(line: bytes, item: Item) -> bool:
+def _answers(line: bytes, document: Document) -> bool:
     try:
         stored = json.loads(line)
         del stored["entities"]
     except (ValueError, KeyError, TypeError):
         return False
-    return line.endswith(b"\n") and dumps(stored) == dumps({"text": item.document.text} | other_fields(item.document))
+    expected = {"text": document.text} | other_fields(mark_unreviewed(document))
+    return line.endswith(b"\n") and dumps(stored) == dumps(expected)
 
 
-def _publish(rows: Path, output: Output) -> None:
-    if output.format == "jsonl" and output.path:
+def _publish(rows: Path, order: list[int] | None, output: Output) -> None:
+    if output.format == "jsonl" and output.path and order is None:
         replace(rows, output.path)
         return
     with rows.open("rb") as file:
-        _convert(file, output)
+        _convert(restore_order(file, order), output)
 
 
 def _convert(lines: Iterable[str | bytes], output: Output) -> None:
-    output.write((from_native_record(json.loads(line)) for line in lines), predicted=True)
+    output.write(from_native_record(json.loads(line)) for line in lines)

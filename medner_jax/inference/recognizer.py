@@ -14,7 +14,7 @@ from jaxtyping import Float
 from medner_jax.clinical.assessor import Assessor, without_assessment
 from medner_jax.clinical.knowledge import findings_among
 from medner_jax.config import FormulationName, Precision, StatusConfig
-from medner_jax.consultations import by_consultation, complete_runs
+from medner_jax.consultations import group_consultations, join_columns, process_documents, restore_order, split_columns
 from medner_jax.documents import MAX_TEXT_LENGTH, Document, Entity, Span
 from medner_jax.encoding.packing import Piece
 from medner_jax.encoding.passages import Passage
@@ -122,6 +122,8 @@ class Recognizer:
         self.network.use(params)
 
     def __call__(self, text: str | Document) -> Document:
+        if isinstance(text, Document) and text.columns:
+            return next(self.pipe([text]))
         return self._predicted(self._start([[_as_document(text, 1)]])())[0][0]
 
     def pipe(self, texts: Iterable[str | Document]) -> Iterator[Document]:
@@ -129,11 +131,11 @@ class Recognizer:
 
         Documents with the same `dialogue` are read together. Unless they come in a list, they must be adjacent.
         """
-        return self._each(texts, self.predict_consultations)
+        return process_documents(self._documents(texts), self.predict_consultations)
 
     def assess(self, documents: Iterable[Document]) -> Iterator[Document]:
         """The same, but the Documents keep their own entities, and the findings among them are assessed."""
-        return self._each(documents, self.assess_consultations)
+        return process_documents(self._documents(documents), self.assess_consultations)
 
     def predict_consultations(
         self, consultations: Iterable[list[Document]], amend: Amendment | None = None, assessor: Assessor | None = None
@@ -152,30 +154,36 @@ class Recognizer:
     def on_gold(self, gold: Sequence[Document]) -> Iterator[tuple[Document, Document]]:
         """For each text, its prediction and its gold spans assessed afresh. The network is given only the texts."""
 
-        def both(consultations: Iterable[list[Document]]) -> Iterator[list[tuple[Document, Document]]]:
-            for chunk in self._read(consultations):
+        def pairs(consultations: Iterable[list[Document]]) -> Iterator[tuple[Document, Document]]:
+            ahead, behind = itertools.tee(consultations)
+            for chunk in self._read(map(split_columns, ahead)):
                 spans = [[without_assessment(turn.document) for turn in turns] for turns in chunk]
-                for pair in zip(self._predicted(chunk), self._assessed(spans, chunk), strict=True):
-                    yield list(zip(*pair, strict=True))
+                for predicted, assessed in zip(self._predicted(chunk), self._assessed(spans, chunk), strict=True):
+                    rows = next(behind)
+                    yield from zip(join_columns(rows, predicted), join_columns(rows, assessed), strict=True)
 
-        return self._each(gold, both)
+        consultations, order = group_consultations(self._documents(gold))
+        return restore_order(pairs(consultations), order)
 
-    def _each(self, texts: Iterable[str | Document], process: Any) -> Iterator[Any]:
+    def _documents(self, texts: Iterable[str | Document]) -> Iterable[Document]:
+        """A list stays a list if it has Documents, since only there may dialogues interleave."""
         if isinstance(texts, str | Document):
             raise MednerError("pipe takes many texts. For one, call the recognizer itself.")
         if isinstance(texts, Mapping) or hasattr(texts, "columns"):  # Iterating would give only the names.
             raise MednerError("pipe takes texts, not a mapping or a table. Give its values, or one column.")
-        documents = map(_as_document, texts, itertools.count(1))
+        documents = map(self.assessor.with_known_speakers, map(_as_document, texts, itertools.count(1)))
         may_interleave = isinstance(texts, Sequence) and any(isinstance(text, Document) for text in texts)
-        runs = complete_runs(list(documents) if may_interleave else documents, _itself)
-        return by_consultation(runs, _itself, process)
+        return list(documents) if may_interleave else documents
 
     def _predicted(
         self, chunk: _Chunk, amend: Amendment | None = None, assessor: Assessor | None = None
     ) -> list[list[Document]]:
         amend = amend or self._with_dictionary
         found = [
-            [t.document.with_entities(amend(t.document, t.tokens.entities(t.spans, self.labels))) for t in turns]
+            [
+                document.with_entities(amend(document, tokens.entities(spans, self.labels)), by_machine=True)
+                for document, tokens, spans, _ in turns
+            ]
             for turns in chunk
         ]
         assessed = self._assessed(found, chunk, assessor)
@@ -208,12 +216,13 @@ class Recognizer:
     def _read(self, consultations: Iterable[list[Document]]) -> Iterator[_Chunk]:
         """The devices work on each chunk while the one before is unpacked, assessed and written."""
         finish: Callable[[], _Chunk] = list
-        for chunk in self._chunks(consultations):
+        for chunk in self.chunks(consultations):
             previous, finish = finish, self._start(chunk)
             yield previous()
         yield finish()
 
-    def _chunks(self, consultations: Iterable[list[Document]]) -> Iterator[list[list[Document]]]:
+    def chunks(self, consultations: Iterable[list[Document]]) -> Iterator[list[list[Document]]]:
+        """Lists of consultations that fill several calls of the network."""
         chunk, size = [], 0
         for consultation in consultations:
             chunk.append(consultation)
@@ -259,10 +268,6 @@ def _joined(
     joined = np.concatenate(cores) if cores else None
     for tokens, start, own_spans in zip(passage.turns, passage.starts, found, strict=True):
         yield tokens, own_spans, None if joined is None else joined[start:]
-
-
-def _itself(document: Document) -> Document:
-    return document
 
 
 def _as_document(text: str | Document, number: int) -> Document:

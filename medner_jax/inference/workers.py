@@ -6,6 +6,7 @@ block of rows, and does everything from tokenising to writing JSON. It sends its
 
 import collections
 import contextlib
+import dataclasses
 import gc
 import io
 import multiprocessing
@@ -18,46 +19,44 @@ from typing import Any, NamedTuple
 
 from tqdm import tqdm
 
-from medner_jax.documents import Document
+from medner_jax.consultations import Consultation, process_consultations
 from medner_jax.encoding.packing import Rows
 from medner_jax.errors import MednerError
-from medner_jax.formats.items import Column, Item
+from medner_jax.evaluation.leakage import TrainingTexts
 from medner_jax.formats.json_text import dumps
 from medner_jax.formats.native import native_record
-from medner_jax.formats.turns import process_rows
 from medner_jax.inference.network import Shape
 from medner_jax.inference.predictor import CALLS_AT_ONCE
 from medner_jax.inference.recognizer import LESS_MEMORY, Recognizer
 from medner_jax.nn.tagger import Tagging
-from medner_jax.progress import say
 from medner_jax.runtime import explaining_memory
 
 _BLOCKS_AHEAD = 2  # For each worker, so that none waits while an earlier block is finished.
 
-_Block = list[list[tuple[Document, tuple[Column, ...]]]]
-"""Runs of rows that hold whole dialogues."""
-
 
 class _Reply(NamedTuple):
     lines: list[str]
-    notes: list[str]
     error: str | None = None
 
 
-def predicted_lines(recognizer: Recognizer, runs: Iterable[list[Item]], workers: int = 1) -> Generator[str, None, None]:
-    """A line of JSON for each row, in order. One worker is this process itself."""
+def predicted_lines(
+    recognizer: Recognizer, consultations: Iterable[Consultation], workers: int = 1
+) -> Generator[str, None, None]:
+    """A line of JSON for each row of each consultation. One worker is this process itself."""
     if workers > 1:
-        return _from_workers(recognizer, runs, workers)
-    documents = process_rows(runs, recognizer.predict_consultations)
+        return _from_workers(recognizer, consultations, workers)
+    documents = process_consultations(consultations, recognizer.predict_consultations)
     return (dumps(native_record(document)) + "\n" for document in documents)
 
 
-def _from_workers(recognizer: Recognizer, runs: Iterable[list[Item]], count: int) -> Generator[str, None, None]:
+def _from_workers(
+    recognizer: Recognizer, consultations: Iterable[Consultation], count: int
+) -> Generator[str, None, None]:
     idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
     waiting: collections.deque[Future[_Reply]] = collections.deque()
-    device_turns, said = threading.Semaphore(CALLS_AT_ONCE), set[str]()
+    device_turns = threading.Semaphore(CALLS_AT_ONCE)
 
-    def on_any_worker(block: _Block) -> _Reply:
+    def on_any_worker(block: list[Consultation]) -> _Reply:
         worker = idle.get()
         try:
             return worker.predict(block)
@@ -66,10 +65,6 @@ def _from_workers(recognizer: Recognizer, runs: Iterable[list[Item]], count: int
 
     def oldest_lines() -> list[str]:
         reply = waiting.popleft().result()
-        for note in reply.notes:
-            if note not in said:
-                said.add(note)
-                say(note)
         if reply.error:
             raise MednerError(reply.error)
         return reply.lines
@@ -78,26 +73,12 @@ def _from_workers(recognizer: Recognizer, runs: Iterable[list[Item]], count: int
     with ThreadPoolExecutor(count) as threads, contextlib.ExitStack() as workers:
         for _ in range(count):
             idle.put(workers.enter_context(contextlib.closing(_Worker(recognizer, device_turns))))
-        for block in _blocks(runs, recognizer.chunk_characters):
+        for block in recognizer.chunks(consultations):
             waiting.append(threads.submit(on_any_worker, block))
             while waiting and (waiting[0].done() or len(waiting) >= _BLOCKS_AHEAD * count):
                 yield from oldest_lines()
         while waiting:
             yield from oldest_lines()
-
-
-def _blocks(runs: Iterable[list[Item]], characters: int) -> Iterator[_Block]:
-    """Without the rows' annotations, which prediction never reads."""
-    block: _Block = []
-    size = 0
-    for run in runs:
-        block.append([(item.document, item.columns) for item in run])
-        size += sum(len(item.document.text) + 2 for item in run)
-        if size >= characters:
-            yield block
-            block, size = [], 0
-    if block:
-        yield block
 
 
 class _Worker:
@@ -111,12 +92,15 @@ class _Worker:
         with theirs, _ignoring_interrupts():
             self._process.start()
 
-    def predict(self, block: _Block) -> _Reply:
+    def predict(self, block: list[Consultation]) -> _Reply:
         recognizer, network = self._recognizer, self._recognizer.network
         try:
             if not self._is_set_up:
                 facts = (network.shapes, network.device_count, network.rounding)
-                self._connection.send((recognizer.model, recognizer.options, facts, recognizer.fingerprint))
+                model = dataclasses.replace(
+                    recognizer.model, training_texts=TrainingTexts()
+                )  # Only scoring needs them.
+                self._connection.send((model, recognizer.options, facts, recognizer.fingerprint))
                 self._is_set_up = True
             self._connection.send(block)
             while isinstance(message := self._connection.recv(), Rows):
@@ -182,10 +166,7 @@ def _work(connection: Any) -> None:
             if recognizer.fingerprint != fingerprint:
                 raise MednerError("The rules or synonyms changed while they were read. Give them as plain files.")
             while True:
-                with contextlib.redirect_stderr(io.StringIO()) as notes:
-                    runs = ([Item(document, columns=columns) for document, columns in run] for run in block)
-                    lines = list(predicted_lines(recognizer, runs))
-                network.reply(_Reply(lines, notes.getvalue().splitlines()))
+                network.reply(_Reply(list(predicted_lines(recognizer, block))))
                 block = connection.recv()
         except MednerError as error:
-            network.reply(_Reply([], [], str(error)))
+            network.reply(_Reply([], str(error)))

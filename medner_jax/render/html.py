@@ -82,7 +82,12 @@ def page(title: str, body: Iterable[str], style: str = "") -> Iterator[str]:
 
 def documents_page(documents: Iterable[Document]) -> Iterator[str]:
     def article(number: int, document: Document) -> str:
-        fields = {"dialogue": document.dialogue, "speaker": document.speaker, **document.fields}
+        fields = {
+            "dialogue": document.dialogue,
+            "speaker": document.speaker,
+            **document.origin._asdict(),
+            **document.fields,
+        }
         brief = [
             f"{name}: {value}"
             for name, value in fields.items()

@@ -42,6 +42,7 @@ class Entity(BaseModel):
 
 class Document(Turn):
     entities: list[Entity]
+    reviewed: bool = Field(description="Always false: a model made these labels, so they cannot be read back as gold.")
 
 
 class Answer(BaseModel):

@@ -24,11 +24,15 @@ _FREE_TO_CHANGE = (
     "test",
     "device",
     "formulation",
+    "with_terms",
     "encoder.stand_in",
     "train.accumulation",
     "train.remat",
     "train.checkpoint_seconds",
 )
+_STARTS = {"init": "init", "encoder": "encoder.name"}
+"""The fingerprint of a run's first weights, and the setting that is compared where there is none."""
+_OTHER = {"teacher": "another teacher", "init": "another --init model", "encoder": "another encoder"}
 _MADE_FIRST = {".lock", ".gitignore", ".DS_Store", "checkpoints"}
 
 
@@ -51,6 +55,11 @@ class RunFolder:
         """Locks the folder for this run. Returns the encoder that the run began with, if it has begun."""
         self._require_ours()
         if self._backup:
+            if config.model.terms and not config.with_terms:
+                raise MednerError(
+                    "This model will store mentions from its training data word for word, and --backup would copy "
+                    f"them to {config.backup}. If they may go there, pass --with-terms (in Python, set with_terms)."
+                )
             self._backup.require_writable()
         self.path.mkdir(parents=True, exist_ok=True)
         try:
@@ -94,8 +103,8 @@ class RunFolder:
     def finish(self, results: dict[str, Any], fingerprints: dict[str, str]) -> None:
         """Each part is done only if it is lacking, so a command that was killed here can complete it."""
         record = read_json(self._record)
-        if record["data_sha256"] != fingerprints:  # A test set has been added.
-            write_json(self._record, record | {"data_sha256": fingerprints})
+        if "test" in fingerprints and "test" not in record["data_sha256"]:
+            write_json(self._record, record | {"data_sha256": record["data_sha256"] | {"test": fingerprints["test"]}})
         if is_new := not self.results.exists() or read_json(self.results) != results:
             write_json(self.results, results)
         if self._backup and (is_new or self._backup.step < FINISHED):
@@ -140,11 +149,12 @@ def _differences(record: dict[str, Any], config: Config, fingerprints: dict[str,
     now = config.settings()
     if now["encoder.stand_in"] is None and not (config.init or config.teacher or config.encoder.is_static):
         before["encoder.name"] = record["encoder"]  # A named encoder must be the one that was really used.
-    changed = [
-        key for key in now if now[key] != before[key] and key not in _FREE_TO_CHANGE and not key.startswith("read.")
-    ]
     stored = {"test": fingerprints.get("test")} | record["data_sha256"]  # A test set may be added later.
-    inputs = [name for name in fingerprints | stored if fingerprints.get(name) != stored.get(name)]
+    by_content = {name: key for name, key in _STARTS.items() if name in stored and name in fingerprints}
+    free = (*_FREE_TO_CHANGE, *by_content.values())
+    changed = [key for key in now if now[key] != before[key] and key not in free and not key.startswith("read.")]
+    compared = (name for name in fingerprints | stored if name in by_content or name not in _STARTS)
+    inputs = [name for name in compared if fingerprints.get(name) != stored.get(name)]
     return [f"{key} = {before[key]} (now {now[key]})" for key in changed] + [
-        "another teacher" if name == "teacher" else f"other {name} data" for name in inputs
+        _OTHER.get(name, f"other {name} data") for name in inputs
     ]

@@ -1,7 +1,6 @@
 """A whole run: claim the folder, train unless that is done, export, and score."""
 
 import dataclasses
-import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,6 +14,7 @@ from medner_jax.corpora import Corpus, Split
 from medner_jax.documents import independent_units
 from medner_jax.errors import MednerError
 from medner_jax.evaluation.calibration import Outcome, fitted, outcomes
+from medner_jax.evaluation.leakage import held_out
 from medner_jax.evaluation.scores import pooled
 from medner_jax.files import read_json
 from medner_jax.formats.native import native_record
@@ -27,7 +27,8 @@ from medner_jax.progress import counted, say
 from medner_jax.runtime import choose_formulation, explaining_memory, training_devices, use_compilation_cache
 from medner_jax.training import hosts
 from medner_jax.training.batches import Batches, make_examples
-from medner_jax.training.distillation import taught, teacher_fingerprint
+from medner_jax.training.distillation import taught
+from medner_jax.training.fingerprints import input_fingerprints, starting_fingerprints
 from medner_jax.training.folder import PLACES, RunFolder
 from medner_jax.training.loop import Loop, Task
 from medner_jax.training.start import Start
@@ -54,17 +55,9 @@ def run(config: Config, corpus: Corpus) -> dict[str, Any]:
     devices = training_devices(config.device)
     out = Path(config.out or f"runs/{config.name}-{corpus.name}").expanduser()
     folder = RunFolder(out, Path(config.backup).expanduser() if config.backup else None)
-    fingerprints = {name: split.fingerprint() for name, split in corpus.splits.items()}
-    if config.teacher:
-        fingerprints["teacher"] = teacher_fingerprint(config.teacher)
-    if config.encoder.is_static and config.encoder.vectors:
-        with Path(config.encoder.vectors).expanduser().open("rb") as vectors:
-            fingerprints["vector"] = hashlib.file_digest(vectors, "sha256").hexdigest()
-    if corpus.unlabelled:
-        fingerprints["unlabelled"] = corpus.unlabelled.fingerprint()
-    if corpus.words:
-        fingerprints["word"] = hashlib.sha256("\n".join(corpus.words).encode()).hexdigest()
+    fingerprints = input_fingerprints(config, corpus)
     _require_same_on_all_hosts(config, fingerprints)
+    fingerprints |= hosts.from_leader(lambda: starting_fingerprints(config))
     try:
         resumed_encoder = hosts.from_leader(lambda: folder.claim(config, fingerprints))
         if hosts.from_leader(lambda: folder.is_trained):
@@ -186,17 +179,23 @@ def _score(recognizer: Recognizer, split: Split, *, shared: bool = False) -> _Sc
     """Through the same path as `predict`. If `shared`, each host takes a share of the consultations."""
     gold = with_implied_statuses(split.documents)
     units = independent_units(gold)[jax.process_index() :: jax.process_count()] if shared else [range(len(gold))]
-    own = [gold[index] for unit in units for index in unit]
-    predicted, tallies = run_over(recognizer, own)
-    found: list[Any] = [tallies, outcomes(own, predicted)]
+    trained_on = recognizer.model.training_texts.find(gold)
+    own, known = [gold[i] for unit in units for i in unit], [trained_on[i] for unit in units for i in unit]
+    predicted, tallies = run_over(recognizer, own, known)
+    found: list[Any] = [tallies, outcomes(held_out(own, known), held_out(predicted, known))]
     shares = hosts.gather(found) if shared else [found]
     parts: dict[str, dict[str, list]] = defaultdict(lambda: defaultdict(list))
     for share, _ in shares:
         for name, by_type in share.items():
             for label, counts in by_type.items():
                 parts[name][label].append(counts)
-    total = {name: {label: pooled(parts[name][label]) for label in sorted(parts[name])} for name in ["spans", *parts]}
-    return _Scored(scores_of(total, recognizer), [(score, right) for _, seen in shares for score, right in seen])
+    total = {
+        name: {label: pooled(parts[name][label]) for label in sorted(parts[name])}
+        for name in ["spans", "all_texts", *parts]
+    }
+    return _Scored(
+        scores_of(total, recognizer, sum(trained_on)), [(score, right) for _, seen in shares for score, right in seen]
+    )
 
 
 def _require_same_on_all_hosts(config: Config, fingerprints: dict[str, str]) -> None:
@@ -241,5 +240,7 @@ def _announce(start: Start, corpus: Corpus, folder: RunFolder, devices: Sequence
     for name, fact in facts.items():
         say(f"{name:<10} {fact}")
     for name, split in corpus.splits.items():
+        if name != "train" and (count := sum(start.model.training_texts.find(split.documents))):
+            say(f"Of the {name} texts, {count:,} are training texts too, and are left out of the scores.")
         if unseen := set(split.labels) - set(start.model.labels):
             say(f"These {name} types are not in train, and will count as missed: {', '.join(sorted(unseen))}.")

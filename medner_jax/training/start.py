@@ -12,10 +12,12 @@ from medner_jax.clinical.knowledge import findings_among
 from medner_jax.clinical.labelled import labels_with_statuses
 from medner_jax.config import Config, StatusConfig
 from medner_jax.corpora import Corpus
+from medner_jax.corpora.earlier import earlier_training_texts
 from medner_jax.encoding.tags import tag_names
 from medner_jax.encoding.terms import Terms
 from medner_jax.encoding.vocabulary import Vocabulary
 from medner_jax.errors import MednerError
+from medner_jax.evaluation.leakage import TrainingTexts
 from medner_jax.hub import find_encoder, find_model
 from medner_jax.nn.bert import Architecture
 from medner_jax.nn.tagger import Params
@@ -64,7 +66,16 @@ class Start:
         about["status"] = "learned" if learned else "rules"
         terms = Terms.of(corpus.train.documents, labels, corpus.words or found["words"]) if config.model.terms else None
         self.model = Model(
-            config, architecture, vocabulary, labels, {}, about, findings=findings, status_labels=learned, terms=terms
+            config,
+            architecture,
+            vocabulary,
+            labels,
+            {},
+            about,
+            findings=findings,
+            status_labels=learned,
+            terms=terms,
+            training_texts=TrainingTexts.of(corpus.train.documents) | TrainingTexts.from_record(found["earlier_texts"]),
         )
         if config.model.max_length > architecture.max_position_embeddings:
             raise MednerError(
@@ -117,7 +128,14 @@ class Start:
         self._source = source
         sizes = dataclasses.asdict(source.architecture)
         tokens = source.vocabulary.tokens
-        return {"encoder": encoder, "about": about, "architecture": sizes, "tokens": tokens, "words": inherited}
+        return {
+            "encoder": encoder,
+            "about": about,
+            "architecture": sizes,
+            "tokens": tokens,
+            "words": inherited,
+            "earlier_texts": earlier_training_texts(config).record(),
+        }
 
 
 def _public(name: str) -> str:

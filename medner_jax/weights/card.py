@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from medner_jax.config import Config
+from medner_jax.evaluation.report import describe_leakage
 from medner_jax.render.tables import plain_markdown
 from medner_jax.render.terminal import score_rows
 
@@ -18,6 +19,8 @@ _LIMITS = """## Limits
 - It has not been clinically validated, and is not for diagnosis.
 - Scores come from one run on one corpus, and will be lower on other kinds of text.
 - Weights can memorise. If the training data was private, treat them as private too.
+- `medner.json` has a short number for each training text, so that scoring can leave it out. No text can be read from
+  them, but someone who already has a text, word for word, can check whether it was used.
 - The licences of the encoder and of the data apply.
 """
 _FLAT = "- Its spans never overlap, so it cannot find an entity inside another.\n"
@@ -70,4 +73,5 @@ def _scores(split: str, scores: Mapping[str, Any], encoder: str) -> str:
     header, *rows = (f"| {' | '.join(map(plain_markdown, row))} |" for row in score_rows(scores))
     chosen = " This set chose the weights." if split == "dev" and scores["support"] else ""
     method = f"Exact spans and types, in percent, with the encoder {plain_markdown(encoder)}.{chosen}"
+    method = f"{method} {describe_leakage(scores)}".strip()
     return "\n".join([f"## Scores on {split}\n", method, "", header, "|---|--:|--:|--:|--:|", *rows])

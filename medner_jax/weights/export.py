@@ -22,6 +22,7 @@ from medner_jax.encoding.terms import Terms
 from medner_jax.encoding.vocabulary import Vocabulary
 from medner_jax.errors import MednerError
 from medner_jax.evaluation.calibration import Calibration
+from medner_jax.evaluation.leakage import TrainingTexts
 from medner_jax.files import publishing, read_json, write_json
 from medner_jax.hub import MANIFEST, TERMS
 from medner_jax.nn.bert import Architecture
@@ -42,7 +43,7 @@ def write_export(model: Model, folder: Path) -> None:
     settings = model.config.settings() | {"out": None, "backup": None, "data": model.about["data"]}
     settings |= {"encoder.name": model.about["encoder"], "encoder.stand_in": None, "encoder.vectors": None}
     settings |= {"init": model.about.get("init"), "teacher": model.about.get("teacher"), "unlabelled": ()}
-    del settings["formulation"]  # Whoever opens the export chooses that.
+    del settings["formulation"], settings["with_terms"]  # Whoever opens or copies the export chooses these.
     settings["words"] = model.about.get("word_lists", ())
     settings = {key: value for key, value in settings.items() if not key.startswith("read.")}
     manifest = {
@@ -56,6 +57,7 @@ def write_export(model: Model, folder: Path) -> None:
         "architecture": dataclasses.asdict(model.architecture),
         "versions": _versions(),
         "checksum": checksum(params, _words(model, terms)),
+        "training_texts": model.training_texts.record(),
     }
     try:
         with publishing(folder.absolute()) as scratch, quiet_orbax():
@@ -92,6 +94,7 @@ def read_export(folder: Path) -> Model:
             tuple(manifest.get("status_labels", ())),
             Calibration(**line) if (line := manifest.get("calibration")) else None,
             None if terms is None else Terms.from_record(terms, labels),
+            TrainingTexts.from_record(manifest.get("training_texts")),
         )
         whole = checksum(params, _words(model, terms)) == model.checksum
         trained_with = dict(manifest["versions"])

@@ -13,6 +13,7 @@ from medner_jax.encoding.terms import Terms
 from medner_jax.encoding.tokens import Tokens, tokenize
 from medner_jax.encoding.vocabulary import Vocabulary
 from medner_jax.evaluation.calibration import Calibration
+from medner_jax.evaluation.leakage import TrainingTexts
 from medner_jax.nn.bert import Architecture
 from medner_jax.nn.formulation import PLAIN, Formulation
 from medner_jax.nn.tagger import Params, Tagger
@@ -36,6 +37,8 @@ class Model:
     calibration: Calibration | None = None
     """From the decoder's probabilities to scores."""
     terms: Terms | None = field(default=None, repr=False)
+    training_texts: TrainingTexts = field(default=TrainingTexts(), repr=False)
+    """Its own, and those of its teacher and of the model that it started from."""
 
     def tagger(self, form: Formulation = PLAIN) -> Tagger:
         return Tagger(self.config, self.architecture, len(self.labels), form, learns_status=bool(self.status_labels))

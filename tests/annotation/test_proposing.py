@@ -9,9 +9,9 @@ import medner_jax
 from medner_jax import Document, Entity, MednerError, ReadConfig
 from medner_jax.annotation.masking import Masker
 from medner_jax.corpora import load_corpus
-from medner_jax.review import awaiting_review, certainty, marked_unreviewed
+from medner_jax.review import certainty, mark_unreviewed
 
-from support import SMALL, flags, json_lines, marked, plain, toy_documents
+from support import SMALL, awaiting_review, flags, json_lines, marked, plain, toy_documents
 
 
 @pytest.fixture
@@ -169,7 +169,7 @@ def test_masking_several_columns(files, medner):
 
 def test_machine_labels_need_a_flag_and_join_train_alone(files):
     people = toy_documents(30, 0)
-    machine = list(map(marked_unreviewed, toy_documents(40, 1) + people))
+    machine = list(map(mark_unreviewed, toy_documents(40, 1) + people))
     medner_jax.write(machine + people, "mixed.jsonl")
     plainly, flagged = (load_corpus("mixed.jsonl", ReadConfig(), machine_labels=flag) for flag in (False, True))
     assert sum(len(split.documents) for split in plainly.splits.values()) == 30

@@ -11,9 +11,8 @@ from medner_jax.annotation.rounds import new_terms
 from medner_jax.annotation.voting import verdict_on
 from medner_jax.documents import independent_units
 from medner_jax.lexicon import Term
-from medner_jax.review import awaiting_review
 
-from support import json_lines, marked, plain, spans
+from support import awaiting_review, json_lines, marked, plain, spans
 
 
 @pytest.fixture(autouse=True)

@@ -2,6 +2,7 @@
 
 import asyncio
 import dataclasses
+import itertools
 import signal
 import time
 
@@ -109,3 +110,25 @@ def test_a_request_that_a_stopping_server_cancels_gets_a_json_503():
 
     asyncio.run(stop())
     assert sent[0]["status"] == 503 and (b"content-type", b"application/json") in sent[0]["headers"]
+
+
+def test_a_chat_log_whose_dialogues_overlap_resumes_in_order(predict, tmp_path, monkeypatch):
+    count = 20
+    turns = [f"{n},医生,孩子发烧吗？" for n in range(count)] + [
+        f"{n},患者,{'没有' if n % 2 else '有'}，还咳嗽" for n in range(count)
+    ]
+    source, out = tmp_path / "log.csv", tmp_path / "out.jsonl"
+    source.write_text("\n".join(["dialogue,speaker,text", *turns]), encoding="utf-8")
+    whole = jobs.predicted_lines
+
+    def interrupted(*arguments):
+        yield from itertools.islice(whole(*arguments), 7)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(jobs, "predicted_lines", interrupted)
+        predict(source, "--out", out, fails=True)
+    assert "Going on after 6 rows" in predict(source, "--out", out).err
+    rows = json_lines(out.read_text(encoding="utf-8"))
+    assert [",".join([row["dialogue"], row["speaker"], row["text"]]) for row in rows] == turns
+    assert [row["entities"][0]["status"] for row in rows[:8]] == ["present", "absent"] * 4

@@ -205,7 +205,7 @@ def test_every_finding_gets_a_status_and_nothing_else_changes(consultation):
 
 
 def test_a_concept_takes_in_the_body_part_that_a_tagger_left_out():
-    assert [entity.concept for entity in assessed("胸口[疼|+]，腿[疼|+]，没[精神|-]")] == ["胸痛", "疼痛", None]
+    assert [entity.concept for entity in assessed("胸口[疼|+]，腿[疼|+]，没[精神|-]")] == ["胸痛", "腿疼", None]
 
 
 def test_what_an_entity_states_is_kept():

@@ -100,8 +100,10 @@ def test_evaluate_scores_nested_gold_and_says_what_flatters(medner, run, recogni
         0.5,
         "tiny-bert",
     )
-    out = medner("evaluate", run, gold, "--train", gold, "--report", tmp_path / "report.html").out
-    for words in ("cannot pass 50.0", "1 missed", "also holds 1 of these texts", "count as missed: body"):
+    medner_jax.write([leaked := Document("还是发烧怎么办")], train := tmp_path / "train.jsonl")
+    medner_jax.write([nested, leaked], gold, overwrite=True)
+    out = medner("evaluate", run, gold, "--train", train, "--report", tmp_path / "report.html").out
+    for words in ("cannot pass 50.0", "1 missed", "trained on them: 1 text", "count as missed: body"):
         assert words in out
         assert words in (tmp_path / "report.html").read_text(encoding="utf-8")
 

@@ -4,22 +4,22 @@ import json
 
 import openpyxl
 import pytest
+import xlsxwriter
 
 import medner_jax
-from medner_jax import Document, Entity, MednerError, ReadConfig
+from medner_jax import Document, Entity, MednerError, ReadConfig, StatusConfig
 from medner_jax.corpora import load_splits
 from medner_jax.formats import read_texts
 from medner_jax.formats.dictionaries import read_dictionary
 from medner_jax.lexicon import Lexicon, Term
-from medner_jax.review import awaiting_review
 
-from support import FIXTURES, json_lines
+from support import FIXTURES, awaiting_review, bare, json_lines, marked
 
 MISTAKES = FIXTURES / "mistakes"
 
 
 def texts(path, **options):
-    return [item.document for item in read_texts(path, ReadConfig(**options))]
+    return list(read_texts(path, ReadConfig(**options)))
 
 
 def table_of(medner, name, tmp_path):
@@ -32,7 +32,7 @@ def table_of(medner, name, tmp_path):
     ]
 
 
-@pytest.mark.parametrize("name", ["blank-dialogue.csv", "merged-dialogue.xlsx"])
+@pytest.mark.parametrize("name", ["blank-dialogue.csv", "merged-dialogue.xlsx", "file-column.csv"])
 def test_a_dialogue_that_is_numbered_once_stays_whole(medner, name, tmp_path):
     records = table_of(medner, name, tmp_path)
     assert len(records) == len({document.dialogue for document in texts(MISTAKES / name)})
@@ -140,3 +140,76 @@ def test_label_studios_short_export_keeps_statuses_or_is_refused(tmp_path):
     assert (read(regions, ["present", "absent"]), read(regions[:1], "absent")) == (["present", "absent"], ["absent"])
     with pytest.raises(MednerError, match="Export the project as JSON"):
         read(regions, "absent")
+
+
+@pytest.mark.parametrize("inline", [False, True])
+def test_what_looks_like_an_escape_in_a_workbook_is_read_as_it_was_typed(tmp_path, inline):
+    typed = ["a_x0041_b", "x005F_", "头\r痛"]
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx", {"constant_memory": inline}) as book:
+        book.add_worksheet().write_column(0, 0, ["text", *typed])
+    assert [document.text for document in texts(tmp_path / "a.xlsx")] == typed
+
+
+@pytest.mark.parametrize(
+    ("rows", "options", "kept"),
+    [
+        ("L.LL", {}, "L.LL"),
+        ("LLL.", {}, "LLL"),
+        ("LLL...LL", {}, "LLLLL"),
+        (".L..L", {}, "LL"),
+        ("L...", {"empty_rows": "no-entities"}, "L..."),
+        ("L.LL", {"empty_rows": "unlabelled"}, "LLL"),
+    ],
+)
+@pytest.mark.parametrize(
+    ("key", "span"), [("label", [0, 2, "sym"]), ("entities", {"start_offset": 0, "end_offset": 2, "label": "sym"})]
+)
+def test_doccano_rows_that_nobody_reached_are_not_gold(tmp_path, key, span, rows, options, kept):
+    lines = [json.dumps({"text": "头痛", key: [span] * (row == "L")}) + "\n" for row in rows]
+    (tmp_path / "a.jsonl").write_text("".join(lines))
+    assert "".join("L" if d.entities else "." for d in medner_jax.read(tmp_path / "a.jsonl", **options)) == kept
+
+
+def test_one_scored_entity_does_not_take_the_empty_texts_with_it(tmp_path):
+    gold, scored = (Document("头痛", (Entity(0, 2, "symptom", "头痛", score),)) for score in (None, 0.9))
+    medner_jax.write([gold, Document("你好"), scored, Document("谢谢")], tmp_path / "a.jsonl")
+    assert awaiting_review(medner_jax.read(tmp_path / "a.jsonl")) == [False, False, True, False]
+
+
+def test_predictions_are_not_gold_when_they_join_gold_or_lose_their_scores(predict, tmp_path):
+    rows = json_lines(predict("--text", "孩子头痛", "--text", "").out)
+    assert rows[0]["entities"][0].pop("score") and not rows[1]["entities"]
+    gold = {"text": "发烧", "entities": [{"start": 0, "end": 2, "label": "symptom"}]}
+    (tmp_path / "a.jsonl").write_text("\n".join(map(json.dumps, [gold, *rows])))
+    assert awaiting_review(medner_jax.read(tmp_path / "a.jsonl")) == [False, True, True]
+
+
+@pytest.mark.parametrize(
+    ("line", "concept"),
+    [
+        ("左下肢[无力|+]", "左下肢无力"),
+        ("浑身[无力|+]", "乏力"),
+        ("感觉[无力|+]", "乏力"),
+        ("有妊娠期[糖尿病|+]", "妊娠期糖尿病"),
+        ("门静脉[高血壓|+]", "门静脉高血压"),
+        ("手心[发烧|+]", "手心发烧"),
+    ],
+)
+def test_part_of_a_longer_term_does_not_take_the_parts_concept(tmp_path, line, concept):
+    (tmp_path / "own.txt").write_text("乏力 无力\n", encoding="utf-8")
+    for status in (None, StatusConfig(synonyms=str(tmp_path / "own.txt"))):
+        (record,) = medner_jax.table(medner_jax.assess([bare(marked(line))], status), status)
+        assert [entry["concept"] for entry in record["present"]] == [concept]
+
+
+@pytest.mark.parametrize(
+    ("outer", "concepts"), [("类固醇性糖尿病", {"类固醇性糖尿病"}), ("肥胖伴糖尿病", {"肥胖伴糖尿病", "糖尿病"})]
+)
+def test_the_end_of_a_nested_entity_counts_as_the_whole(outer, concepts):
+    entities = (Entity(0, len(outer), "disease", outer), Entity(len(outer) - 3, len(outer), "disease", "糖尿病"))
+    assert {entry["concept"] for entry in medner_jax.table([Document(outer, entities)])[0]["present"]} == concepts
+
+
+def test_predict_takes_the_texts_of_tagged_characters_in_a_txt_file(tmp_path):
+    (tmp_path / "test.txt").write_text("头 B-sym\n痛 I-sym\n\n好 O\n", encoding="utf-8")
+    assert [document.text for document in texts(tmp_path / "test.txt")] == ["头痛", "好"]

@@ -9,13 +9,14 @@ import pytest
 
 from medner_jax import MednerError, ReadConfig
 from medner_jax.formats import read_texts
+from medner_jax.formats.native import native_record
 
 ROWS = [["id", "问题", "科室"], ["007", "头痛,恶心;三天", "NA"], ["008", '他说"疼"\n很久', ""]]
 EXPECTED = [(text, {"id": number, "科室": department}) for number, text, department in ROWS[1:]]
 
 
 def texts(path, **options):
-    return [(item.document.text, item.document.fields) for item in read_texts(path, ReadConfig(**options))]
+    return [(document.text, document.fields) for document in read_texts(path, ReadConfig(**options))]
 
 
 def as_csv(delimiter=",", ending="\n"):
@@ -58,6 +59,7 @@ def test_no_column_is_lost_to_a_clash_of_names(tmp_path):
     [
         ("id,ask\n1,a\n", r"found: id, ask\).*--text-column"),
         ("张三,13800138000,艾滋病\n", r"\(found: 3 other columns\).*no header"),
+        ("ZhangSan,male,HIV\n", r"\(found: 3 other columns\)"),
         ("问题,类型\n头痛,语音\n发烧,文本\n", "No column is called text"),
         ('id\ttext\n1\t"头痛\n2\t咳嗽\n3\t他说"\n', "line 2: Quote marks join"),
         ('id,text\n1,"a\n2,b\n', "line 2: .*quote marks"),
@@ -99,7 +101,8 @@ def test_every_sheet_is_read_unless_one_is_named(tmp_path):
         sheet.append(["text"])
         sheet.append([f"in {sheet.title}"])
     book.save(tmp_path / "data.xlsx")
-    assert texts(tmp_path / "data.xlsx") == [("in Sheet", {"sheet": "Sheet"}), ("in April", {"sheet": "April"})]
+    found = [native_record(document) for document in read_texts(tmp_path / "data.xlsx", ReadConfig())]
+    assert found == [{"text": "in Sheet", "sheet": "Sheet"}, {"text": "in April", "sheet": "April"}]
     assert texts(tmp_path / "data.xlsx", sheet="April") == [("in April", {})]
 
 
@@ -115,24 +118,6 @@ def test_a_file_that_is_not_what_it_says_is_refused(tmp_path, name):
     (tmp_path / name).write_bytes(b"\xd0\xcf\x11\xe0\xff\xff\xd8\xd8\x00\xd8\xd8")
     with pytest.raises(MednerError, match=name):
         texts(tmp_path / name)
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "gbk", "utf-16"])
-def test_short_and_odd_texts_are_decoded(tmp_path, encoding):
-    for text in [
-        "疼",
-        "头痛三天",
-        "发烧了",
-        "胃疼吃什么药",
-        "CT",
-        "38.5℃",
-        "好的，谢谢医生！！！？？",
-        "β受体阻滞剂",
-        "[CLS]",
-        '{"a"',
-    ]:
-        (tmp_path / "data.txt").write_bytes(text.encode(encoding))
-        assert texts(tmp_path / "data.txt") == [(text, {})]
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,45 @@
+"""Refusing to guess who is the doctor, where the names of speakers or text columns do not show it."""
+
+import functools
+import re
+from collections.abc import Sequence
+
+from medner_jax.clinical.knowledge import Rules
+from medner_jax.documents import Column, Document
+from medner_jax.errors import MednerError
+from medner_jax.text import comparable
+
+_PART_OF_A_NOTE = re.compile(".*(史|诊断|查体|检查|所见|病程|经过|history|diagnosis)")
+_THE_PATIENTS_TEXT = re.compile(".*(病情|症状|情况|自述|摘要)|text|content|body|文本|内容|正文|complaint")
+
+
+def check_dialogue_roles(turns: Sequence[Document], rules: Rules) -> None:
+    """Speakers with unknown names are on the patient's side if the doctor is known. The error quotes no name."""
+    roles = [rules.role_of(speaker) for speaker in {turn.speaker for turn in turns if turn.dialogue is not None}]
+    if len(roles) > 1 and None in roles and "doctor" not in roles:
+        raise MednerError(
+            "It is not clear which of a dialogue's speakers is the doctor, and a doctor's words must not become the "
+            'patient\'s findings. Write a file with the two lines [speakers] and doctor = "NAME NAME", and pass it as '
+            "--status-rules. If no doctor speaks, list the names under patient. For entities alone, pass --status none."
+        )
+
+
+def check_column_roles(columns: Sequence[Column], rules: Rules) -> None:
+    """A column with an unknown name is read as the patient's. That is safe only if no other column could be."""
+    _check_names(tuple(column.speaker or column.name for column in columns), rules)
+
+
+@functools.lru_cache(maxsize=64)
+def _check_names(names: tuple[str, ...], rules: Rules) -> None:
+    others = [
+        name for name in names if rules.role_of(name) != "doctor" and not _PART_OF_A_NOTE.fullmatch(comparable(name))
+    ]
+    unknown = [
+        name for name in others if not rules.role_of(name) and not _THE_PATIENTS_TEXT.fullmatch(comparable(name))
+    ]
+    if unknown and len(others) > 1:
+        raise MednerError(
+            f"It is not clear who wrote {' and '.join(unknown)}, and a doctor's words must not become the patient's "
+            "findings. Name each column with --patient-column (also for the parts of a note) or --doctor-column, in "
+            "place of --text-column. For entities alone, pass --status none."
+        )
