@@ -13,7 +13,7 @@ from medner_jax.annotation.rounds import new_terms
 from medner_jax.cli.process import collect_seldom
 from medner_jax.corpora import load_corpus
 from medner_jax.evaluation.scores import count_by_type, summarise
-from medner_jax.lexicon import Lexicon, Term, lookup_key
+from medner_jax.terms.lexicon import Lexicon, Term, lookup_key
 
 from rules import seconds
 

@@ -18,15 +18,15 @@ from medner_jax import Config, Document, Entity, preset
 from medner_jax.encoding.terms import Terms
 from medner_jax.encoding.vocabulary import Vocabulary
 from medner_jax.inference.network import Network, usual_rows
+from medner_jax.model.model import Model
 from medner_jax.nn.bert import Architecture
 from medner_jax.nn.small import small_architecture
 from medner_jax.nn.stacking import arranged
-from medner_jax.runtime import choose_formulation
-from medner_jax.training.batches import Batches, make_examples
-from medner_jax.training.optimizer import make_optimizer
+from medner_jax.runtime.compiler import choose_formulation
 from medner_jax.training.run import tagging_loss
 from medner_jax.training.step import first_state, make_step
-from medner_jax.weights.model import Model
+from medner_jax.training.tasks.tagging.batches import Batches, make_examples
+from medner_jax.training.tasks.tagging.optimizer import make_optimizer
 from medner_jax.weights.self_check import BASE, LARGE
 
 from described_card import CARDS, cost_of, described_device

@@ -20,7 +20,7 @@ from medner_jax.annotation.rounds import machines_share, new_terms
 from medner_jax.cli.process import collect_seldom, keep_freed_memory
 from medner_jax.corpora import Corpus, load_corpus
 from medner_jax.evaluation.scores import count_by_type, summarise
-from medner_jax.lexicon import Lexicon, Term, lookup_key
+from medner_jax.terms.lexicon import Lexicon, Term, lookup_key
 
 BUDGETS = (10_000, 10_000, 20_000, 40_000)
 SCHEDULE = {"encoder.width": 96, "train.epochs": 2, "train.min_steps": 300, "train.batch_size": 16, "test": False}

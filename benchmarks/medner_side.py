@@ -14,17 +14,18 @@ from medner_jax.cli.process import keep_freed_memory
 from medner_jax.corpora import Corpus, Split
 from medner_jax.encoding.packing import Piece
 from medner_jax.encoding.windows import SPECIAL_TOKENS
-from medner_jax.hub import find_model
+from medner_jax.model.export import read_export, write_export
+from medner_jax.model.locating import find_model
+from medner_jax.model.model import Model
 from medner_jax.nn.crf import Chain, Transitions
 from medner_jax.nn.stacking import arranged
-from medner_jax.runtime import choose_formulation, compiler_options, replicated
-from medner_jax.training.batches import Batches, make_examples
-from medner_jax.training.optimizer import make_optimizer
+from medner_jax.runtime.compiler import choose_formulation, compiler_options
+from medner_jax.runtime.devices import replicated
 from medner_jax.training.run import tagging_loss
-from medner_jax.training.start import Start
 from medner_jax.training.step import first_state, make_step
-from medner_jax.weights.export import read_export, write_export
-from medner_jax.weights.model import Model
+from medner_jax.training.tasks.tagging.batches import Batches, make_examples
+from medner_jax.training.tasks.tagging.optimizer import make_optimizer
+from medner_jax.training.tasks.tagging.start import Start
 
 from racing import Work
 from workload import CRF_LENGTH, CRF_ROWS, CRF_TYPES, SENTENCE, Workload

@@ -17,8 +17,8 @@ import transformers
 from torch import Tensor
 
 from medner_jax import Document
-from medner_jax.documents import Span, longest_first
 from medner_jax.encoding.tags import BEGIN, END, SINGLE, tag_count, tag_names, tags_of
+from medner_jax.records import Span, longest_first
 
 from racing import Work
 from torch_tagger import MaskedCrf, Scorer

@@ -16,7 +16,7 @@ from typing import Any
 
 import medner_jax
 from medner_jax.cli.process import collect_seldom, keep_freed_memory
-from medner_jax.formats.native import native_record
+from medner_jax.formats.writers.native import native_record
 
 from rules import seconds
 

@@ -18,13 +18,13 @@ from medner_jax.config import (
     StatusConfig,
     TrainConfig,
 )
-from medner_jax.config_files import preset
-from medner_jax.documents import Document, Entity
+from medner_jax.config.presets import preset
 from medner_jax.errors import MednerError
+from medner_jax.records import Document, Entity
 
 if TYPE_CHECKING:
     from medner_jax.inference import Recognizer
-    from medner_jax.lexicon import Lexicon
+    from medner_jax.terms.lexicon import Lexicon
 
 __all__ = [
     "Config",
@@ -63,16 +63,16 @@ def load(
     `dictionary` is a file of terms to force or forbid. Other entities are left out if they score below `min_score`,
     which by default is the model's own.
     """
-    from medner_jax.hub import find_model
+    from medner_jax.model.locating import find_model
 
     folder = find_model(model)  # A wrong path is reported before JAX's slow import.
     if isinstance(dictionary, str | Path):
-        from medner_jax.formats.dictionaries import read_dictionary
+        from medner_jax.terms.dictionaries import read_dictionary
 
         dictionary = read_dictionary([dictionary])
 
     from medner_jax.inference import Recognizer
-    from medner_jax.weights.export import read_export
+    from medner_jax.model.export import read_export
 
     export = read_export(folder)
     return Recognizer(
@@ -92,7 +92,7 @@ def train(config: Config, data: Any = None) -> dict[str, Any]:
     `data` takes the place of `config.data`: Documents, a Hugging Face `Dataset`, or a mapping from "train",
     "dev" and "test" to either, such as a `DatasetDict`.
     """
-    from medner_jax.corpora import corpus_for
+    from medner_jax.training.inputs import corpus_for
 
     corpus = corpus_for(config, data)
 
@@ -113,7 +113,7 @@ def write(
 ) -> None:
     """Writes any format that `medner convert` does, chosen by the path's suffix unless it is named."""
     from medner_jax.formats import choose_output
-    from medner_jax.review import read_review_marks
+    from medner_jax.records.review import read_review_marks
 
     if isinstance(documents, Document):
         documents = [documents]
@@ -127,7 +127,7 @@ def evaluate(
 ) -> dict[str, Any]:
     """What `medner evaluate --json` prints."""
     from medner_jax.inference.scoring import evaluated
-    from medner_jax.review import only_reviewed
+    from medner_jax.records.review import only_reviewed
 
     return evaluated(recognizer, only_reviewed(read(gold), "The gold data"), train)[1]
 
@@ -142,7 +142,7 @@ def annotate(
     """What `medner annotate` writes: proposals that await review, beside any labels that people have made."""
     from medner_jax.annotation.patterns import Patterns
     from medner_jax.annotation.proposing import Proposer
-    from medner_jax.formats.dictionaries import read_dictionary
+    from medner_jax.terms.dictionaries import read_dictionary
 
     if isinstance(texts, str | Document):
         raise MednerError("annotate takes a list of texts.")
@@ -165,6 +165,16 @@ def assess(documents: Iterable[Document], status: StatusConfig | None = None) ->
 def table(documents: Iterable[Document], status: StatusConfig | None = None) -> list[dict[str, Any]]:
     """What `medner table` writes as JSON: one record for each text or dialogue."""
     from medner_jax.clinical.assessor import assessor_for
-    from medner_jax.clinical.records import records
+    from medner_jax.clinical.patient_records import records
 
     return list(records(documents := list(documents), assessor_for(documents, status or StatusConfig()), {}))
+
+
+def _draw_in_notebook(document: Document) -> str:
+    from medner_jax.render.html import notebook_html
+
+    return notebook_html(document)
+
+
+# Notebooks look for this method. It is attached here, because `records` must not import `render`.
+Document._repr_html_ = _draw_in_notebook  # type: ignore[attr-defined]

@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 
 from medner_jax import Document, Entity, preset
 from medner_jax.corpora.demonstration import sample_splits
-from medner_jax.review import is_unreviewed
+from medner_jax.records.review import is_unreviewed
 
 ROOT = Path(__file__).parents[1]
 FIXTURES = ROOT / "tests" / "fixtures"

@@ -9,7 +9,7 @@ import pytest
 from medner_jax import preset
 from medner_jax.corpora import load_corpus
 from medner_jax.encoding.packing import pack_alone
-from medner_jax.training.start import Start
+from medner_jax.training.tasks.tagging.start import Start
 
 from support import ROOT, SMALL, finish, flags, start
 

@@ -8,7 +8,8 @@ import jax.numpy as jnp
 import pytest
 
 from medner_jax import Config, Document, Entity, MednerError, preset, progress, runtime
-from medner_jax.runtime import choose_formulation, compiler_options, explaining_memory
+from medner_jax.runtime.compiler import choose_formulation, compiler_options
+from medner_jax.runtime.memory import explaining_memory
 
 from support import ROOT, finish, python, start
 

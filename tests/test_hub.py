@@ -10,7 +10,7 @@ from support import hub, hub_environment, python, serving
 STAND_IN = "google-bert/bert-base-chinese"
 FIND = """
 from medner_jax import MednerError, preset
-from medner_jax.hub import find_encoder
+from medner_jax.weights.hub import find_encoder
 try:
     files = find_encoder({config}.encoder)
     print("found", files.name, files.weights.name)

@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 
 import medner_jax
 from medner_jax import Entity, MednerError
-from medner_jax.documents import by_priority
-from medner_jax.formats.dictionaries import read_dictionary
-from medner_jax.lexicon import Lexicon, Term, lookup_key
+from medner_jax.records import by_priority
+from medner_jax.terms.dictionaries import read_dictionary
+from medner_jax.terms.lexicon import Lexicon, Term, lookup_key
 
 from support import json_lines
 

@@ -5,7 +5,7 @@ import pytest
 
 import medner_jax
 from medner_jax import preset
-from medner_jax.config_files import shipped
+from medner_jax.config.presets import shipped
 from medner_jax.experiments import Prompting, named_experiment
 from medner_jax.nn.bert import Architecture
 from medner_jax.nn.tagger import Tagger

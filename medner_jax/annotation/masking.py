@@ -7,7 +7,7 @@ from typing import Any
 
 import regex
 
-from medner_jax.documents import Document, Entity, Origin
+from medner_jax.records import Document, Entity, Origin
 from medner_jax.text import fold_visible
 
 MASK = "*"

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import regex
 
-from medner_jax.documents import Entity, longest_first
 from medner_jax.errors import MednerError
-from medner_jax.formats.dictionaries import Entry, read_entries
+from medner_jax.records import Entity, longest_first
+from medner_jax.terms.dictionaries import Entry, read_entries
 from medner_jax.text import fold, fold_lines
 
 _SECONDS = 2.0

@@ -9,11 +9,11 @@ from medner_jax.annotation.patterns import Patterns
 from medner_jax.clinical.assessor import Assessor
 from medner_jax.clinical.knowledge import findings_among
 from medner_jax.config import StatusConfig
-from medner_jax.consultations import process_documents
-from medner_jax.documents import Document, Entity, by_priority, independent_units
 from medner_jax.errors import MednerError
-from medner_jax.lexicon import Lexicon
-from medner_jax.review import MACHINE_SOURCES, certainty, is_machine_made, is_unreviewed
+from medner_jax.records import Document, Entity, by_priority, independent_units
+from medner_jax.records.consultations import process_documents
+from medner_jax.records.review import MACHINE_SOURCES, certainty, is_machine_made, is_unreviewed
+from medner_jax.terms.lexicon import Lexicon
 
 if TYPE_CHECKING:
     from medner_jax.inference import Recognizer

@@ -8,11 +8,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from medner_jax.annotation.voting import DISPUTES
-from medner_jax.documents import Document, dialogue_key, from_file, identities, independent_units
 from medner_jax.evaluation.scores import keys
-from medner_jax.formats.dictionaries import is_plain_entry
-from medner_jax.lexicon import Lexicon, Term, lookup_key
-from medner_jax.review import is_machine_made
+from medner_jax.records import Document, dialogue_key, from_file, identities, independent_units
+from medner_jax.records.review import is_machine_made
+from medner_jax.terms.dictionaries import is_plain_entry
+from medner_jax.terms.lexicon import Lexicon, Term, lookup_key
 
 
 class Grown(NamedTuple):

@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from medner_jax.documents import Document, Entity, by_priority, identities
 from medner_jax.evaluation.scores import Counts, count_by_type, pooled
-from medner_jax.review import mark_unreviewed
+from medner_jax.records import Document, Entity, by_priority, identities
+from medner_jax.records.review import mark_unreviewed
 
 Ballots = dict[str, Document]
 """One text as each person labelled it."""

@@ -8,8 +8,8 @@ from typing import Any
 
 from medner_jax.cli.options import add_reading_options, new_parser, reading_options
 from medner_jax.config import ReadConfig
-from medner_jax.documents import Document
 from medner_jax.errors import MednerError
+from medner_jax.records import Document
 
 
 def main(argv: list[str]) -> None:
@@ -26,9 +26,9 @@ def main(argv: list[str]) -> None:
     from medner_jax.annotation.rounds import machines_share
     from medner_jax.files import locking
     from medner_jax.formats import read_annotated
-    from medner_jax.formats.outputs import standard_output
     from medner_jax.formats.sources import name_of, read_proposals
-    from medner_jax.review import only_reviewed
+    from medner_jax.formats.writers.destination import standard_output
+    from medner_jax.records.review import only_reviewed
 
     options, name = reading_options(arguments), name_of(arguments.file)
     reviewed = only_reviewed(read_annotated(arguments.file, options), name)
@@ -52,9 +52,9 @@ def _grow(reviewed: Sequence[Document], arguments: argparse.Namespace) -> dict[s
     from medner_jax.annotation.rounds import grown, new_terms
     from medner_jax.files import publishing
     from medner_jax.formats import choose_output, read_all
-    from medner_jax.formats.dictionaries import read_terms, with_terms
-    from medner_jax.formats.outputs import check_writable, utf8_file
-    from medner_jax.review import parted
+    from medner_jax.formats.writers.destination import check_writable, utf8_file
+    from medner_jax.records.review import parted
+    from medner_jax.terms.dictionaries import read_terms, with_terms
 
     inputs = list(filter(None, (arguments.file, arguments.proposed)))
     report: dict[str, int] = {}

@@ -20,8 +20,8 @@ from medner_jax.cli.options import (
     status_options,
 )
 from medner_jax.config import ReadConfig
-from medner_jax.documents import Document, dialogue_key
 from medner_jax.errors import MednerError
+from medner_jax.records import Document, dialogue_key
 
 
 def main(argv: list[str]) -> None:
@@ -56,7 +56,7 @@ def _annotate(arguments: argparse.Namespace) -> None:
     from medner_jax.annotation.patterns import Patterns
     from medner_jax.annotation.proposing import Proposer, count_sources, least_sure_first
     from medner_jax.formats import choose_output
-    from medner_jax.formats.outputs import config_beside, write_labelling_config
+    from medner_jax.formats.writers.outputs import config_beside, write_labelling_config
     from medner_jax.progress import counted, progress_bar, say
 
     inputs = [arguments.file, *arguments.dictionary, *arguments.skip, *filter(None, [arguments.rules, arguments.model])]
@@ -90,7 +90,7 @@ def _texts(arguments: argparse.Namespace) -> list[Document]:
     from medner_jax.formats import read_all, read_annotated, read_texts
     from medner_jax.formats.sources import name_of
     from medner_jax.progress import say
-    from medner_jax.review import parted
+    from medner_jax.records.review import parted
 
     options = reading_options(arguments)
     if len(options.text_columns) > 1:
@@ -115,7 +115,7 @@ def _texts(arguments: argparse.Namespace) -> list[Document]:
 
 def _check_earlier_labels(documents: Sequence[Document], name: str, *, joined: bool) -> None:
     from medner_jax.progress import say
-    from medner_jax.review import HOW_TO_ACCEPT, REVIEWED, is_machine_made
+    from medner_jax.records.review import HOW_TO_ACCEPT, REVIEWED, is_machine_made
 
     if joined and any("input_text" in document.fields for document in documents):
         raise MednerError(

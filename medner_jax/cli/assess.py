@@ -16,8 +16,8 @@ from medner_jax.cli.options import (
     reading_options,
     status_options,
 )
-from medner_jax.documents import Document
 from medner_jax.errors import MednerError
+from medner_jax.records import Document
 
 
 def main(argv: list[str]) -> None:

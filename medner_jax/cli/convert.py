@@ -33,7 +33,7 @@ def main(argv: list[str]) -> None:
     from medner_jax.formats import choose_output, read_all
     from medner_jax.formats.sources import name_of, only_annotated
     from medner_jax.progress import say
-    from medner_jax.review import accepted, with_explicit_mark
+    from medner_jax.records.review import accepted, with_explicit_mark
 
     output = choose_output(arguments.out, arguments.format, overwrite=arguments.overwrite, inputs=[arguments.file])
     documents, name = read_all(arguments.file, reading_options(arguments)), name_of(arguments.file)

@@ -40,11 +40,11 @@ def main(argv: list[str]) -> None:
 
     from medner_jax.evaluation.report import findings, report_page
     from medner_jax.files import publishing
-    from medner_jax.formats.outputs import check_writable, standard_output, utf8_file
-    from medner_jax.hub import find_model
+    from medner_jax.formats.writers.destination import check_writable, standard_output, utf8_file
+    from medner_jax.model.locating import find_model
     from medner_jax.progress import progress_bar
+    from medner_jax.records.review import only_reviewed
     from medner_jax.render.terminal import score_rows, table
-    from medner_jax.review import only_reviewed
 
     model = find_model(arguments.model)
     report, plot = (name and Path(name).expanduser() for name in (arguments.report, arguments.reliability))

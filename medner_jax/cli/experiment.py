@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from medner_jax.cli.options import add_reading_options, named_settings, new_parser, reading_options
 from medner_jax.cli.process import keep_freed_memory
 from medner_jax.config import Config
-from medner_jax.config_files import shipped
+from medner_jax.config.presets import shipped
 from medner_jax.errors import MednerError, require_extra
 from medner_jax.experiments import Experiment, named_experiment
 
@@ -49,7 +49,7 @@ def main(argv: list[str]) -> None:
     plan = _plan(arguments, _chosen(arguments, overrides))
 
     from medner_jax.experiments.running import run_experiment
-    from medner_jax.formats.outputs import standard_output
+    from medner_jax.formats.writers.destination import standard_output
     from medner_jax.progress import say
 
     say(plan.describe())

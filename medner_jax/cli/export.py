@@ -13,7 +13,7 @@ def main(argv: list[str]) -> None:
     add_overwrite(parser)
     arguments = parser.parse_args(argv)
 
-    from medner_jax.weights.sharing import export_run
+    from medner_jax.model.sharing import export_run
 
     export_run(
         arguments.run, arguments.folder.expanduser(), overwrite=arguments.overwrite, with_terms=arguments.with_terms

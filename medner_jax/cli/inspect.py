@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from medner_jax.cli.options import add_reading_options, new_parser, reading_options
-from medner_jax.config_files import preset
+from medner_jax.config.presets import preset
 from medner_jax.errors import MednerError
 
 _SHOWN = 15
@@ -27,9 +27,9 @@ def main(argv: list[str]) -> None:
     from medner_jax.corpora import load_splits
     from medner_jax.encoding.vocabulary import Vocabulary
     from medner_jax.evaluation.inspection import inspect
-    from medner_jax.formats.outputs import standard_output
-    from medner_jax.hub import find_vocabulary
+    from medner_jax.formats.writers.destination import standard_output
     from medner_jax.progress import say
+    from medner_jax.weights.hub import find_vocabulary
 
     splits = load_splits(arguments.data, reading_options(arguments))
     if not any(split.documents for split in splits.values()):

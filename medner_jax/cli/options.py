@@ -13,7 +13,7 @@ from medner_jax.config import Config, FormulationName, Precision, ReadConfig, St
 
 if TYPE_CHECKING:
     from medner_jax.inference import Recognizer
-    from medner_jax.lexicon import Lexicon
+    from medner_jax.terms.lexicon import Lexicon
 
 FORMAT_HELP = (
     "jsonl, json, conll, doccano, label-studio, csv, tsv, xlsx, html or highlight; by default, from the output's name"
@@ -83,7 +83,7 @@ def add_dictionary_options(parser: argparse.ArgumentParser) -> None:
 
 
 def load_dictionary(arguments: argparse.Namespace) -> "Lexicon | None":
-    from medner_jax.formats.dictionaries import read_dictionary
+    from medner_jax.terms.dictionaries import read_dictionary
 
     return read_dictionary(arguments.dictionary, arguments.dictionary_type) if arguments.dictionary else None
 

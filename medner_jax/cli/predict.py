@@ -19,8 +19,8 @@ from medner_jax.cli.options import (
     positive,
     reading_options,
 )
-from medner_jax.documents import Document
 from medner_jax.errors import MednerError
+from medner_jax.records import Document
 
 _MOST_WORKERS = 64
 
@@ -61,7 +61,7 @@ def main(argv: list[str]) -> None:
 
 def _predict(arguments: argparse.Namespace) -> None:
     from medner_jax.formats import choose_output
-    from medner_jax.hub import find_model
+    from medner_jax.model.locating import find_model
     from medner_jax.progress import progress_bar
 
     on_screen = arguments.out in (None, "-") and sys.stdout.isatty()
@@ -97,7 +97,7 @@ def _predict(arguments: argparse.Namespace) -> None:
 
 def _counted_texts(arguments: argparse.Namespace) -> tuple[int, Iterable[Document]]:
     """Dialogues whose turns interleave, as in a log sorted by time, cannot be streamed."""
-    from medner_jax.consultations import ScatteredDialogue, group_consultations
+    from medner_jax.records.consultations import ScatteredDialogue, group_consultations
 
     try:
         consultations, _ = group_consultations(_texts(arguments, streaming=False))

@@ -13,9 +13,9 @@ def main(argv: list[str]) -> None:
     add_reading_options(parser)
     arguments = parser.parse_args(argv)
 
-    from medner_jax.corpora.earlier import corpus_of_run, is_run
     from medner_jax.corpora.loading import load_corpus
     from medner_jax.corpora.writing import write_splits
+    from medner_jax.training.earlier import corpus_of_run, is_run
 
     if is_run(run := Path(arguments.source).expanduser()):
         corpus = corpus_of_run(run, "Run this where the run was started, or name the data in place of the run.")

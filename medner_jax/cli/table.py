@@ -27,7 +27,7 @@ def main(argv: list[str]) -> None:
         raise MednerError(f"--columns must be from 0 to {_MOST_COLUMNS:,}.")
 
     from medner_jax.clinical.assessor import assessor_for
-    from medner_jax.clinical.records import records
+    from medner_jax.clinical.patient_records import records
     from medner_jax.clinical.table import TABLE_FORMATS, evidence_path, write_table
     from medner_jax.formats import choose_output
     from medner_jax.formats.sources import name_of, only_annotated

@@ -7,7 +7,7 @@ from typing import Any
 from medner_jax.cli.options import add_reading_options, named_settings, new_parser, reading_options, typed
 from medner_jax.cli.process import keep_freed_memory
 from medner_jax.config import Config
-from medner_jax.config_files import preset
+from medner_jax.config.presets import preset
 
 
 def main(argv: list[str]) -> None:
@@ -36,7 +36,7 @@ def main(argv: list[str]) -> None:
         print(parser.format_help())
     config = _config(arguments, overrides)
 
-    from medner_jax.corpora import corpus_for
+    from medner_jax.training.inputs import corpus_for
 
     corpus = corpus_for(config)
     keep_freed_memory()
@@ -68,10 +68,10 @@ def _headline(split: str, scores: dict[str, Any]) -> str:
 
 def _print_results(results: dict[str, Any]) -> None:
     from medner_jax.evaluation.report import describe_leakage, describe_status
-    from medner_jax.formats.native import from_native_record
-    from medner_jax.formats.outputs import standard_output
+    from medner_jax.formats.writers.destination import standard_output
+    from medner_jax.formats.writers.native import from_native_record
+    from medner_jax.model.card import DEMONSTRATION
     from medner_jax.render.terminal import highlighted, score_rows, table, wants_colour
-    from medner_jax.weights.card import DEMONSTRATION
 
     splits = [split for split in ("dev", "test") if split in results]
     scores = ", ".join(_headline(split, results[split]) for split in splits)

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from medner_jax.cli.options import FORMAT_HELP, add_overwrite, add_reading_options, new_parser, reading_options
 from medner_jax.config import ReadConfig
-from medner_jax.documents import Document
 from medner_jax.errors import MednerError
+from medner_jax.records import Document
 
 if TYPE_CHECKING:
     from medner_jax.annotation.voting import Ballots, Verdict
@@ -28,7 +28,7 @@ def main(argv: list[str]) -> None:
 
     from medner_jax.annotation.voting import DISPUTES, ballots_of, verdict_on
     from medner_jax.formats import choose_output
-    from medner_jax.formats.outputs import config_beside, write_labelling_config
+    from medner_jax.formats.writers.outputs import config_beside, write_labelling_config
     from medner_jax.progress import counted, say
 
     checks = {"overwrite": arguments.overwrite, "inputs": arguments.files}
@@ -56,8 +56,8 @@ def main(argv: list[str]) -> None:
 
 def _work(files: Sequence[str], options: ReadConfig) -> dict[str, list[Document]]:
     from medner_jax.formats import read_all
-    from medner_jax.formats.label_studio import annotators
-    from medner_jax.review import is_unreviewed
+    from medner_jax.formats.annotated.label_studio import annotators
+    from medner_jax.records.review import is_unreviewed
 
     if len({Path(file).expanduser().resolve() for file in files}) < len(files):
         raise MednerError("A file is named twice, which would give one person two votes.")
@@ -83,9 +83,9 @@ def _work(files: Sequence[str], options: ReadConfig) -> dict[str, list[Document]
 def _write_disputes(verdicts: Sequence["Verdict"], path: Path) -> None:
     from medner_jax.annotation.voting import DISPUTES
     from medner_jax.files import publishing
-    from medner_jax.formats.label_studio_tasks import task_of
-    from medner_jax.formats.native import write_array
-    from medner_jax.formats.outputs import utf8_file
+    from medner_jax.formats.writers.destination import utf8_file
+    from medner_jax.formats.writers.label_studio import task_of
+    from medner_jax.formats.writers.native import write_array
 
     def task(verdict: "Verdict") -> dict:
         fields = {**verdict.document.fields, DISPUTES: "; ".join(verdict.disputes)}

@@ -9,17 +9,18 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cache, partial
 
 from medner_jax.clinical.durations import days_in
-from medner_jax.clinical.knowledge import Role, Rules, Synonyms, findings_among, kind_of_label
+from medner_jax.clinical.knowledge import Role, Rules, findings_among, kind_of_label
 from medner_jax.clinical.lasting import link_durations
 from medner_jax.clinical.outline import Finding, Outline, cue_words
 from medner_jax.clinical.persons import read_subjects
-from medner_jax.clinical.replies import Turn, read_replies
+from medner_jax.clinical.replies import OutlinedTurn, read_replies
 from medner_jax.clinical.scopes import read_scopes
 from medner_jax.clinical.speakers import check_column_roles, check_dialogue_roles
 from medner_jax.config import StatusConfig
-from medner_jax.consultations import process_documents
-from medner_jax.documents import STATUSES, Document, Entity, new_entity
 from medner_jax.progress import say
+from medner_jax.records import STATUSES, Document, Entity, new_entity
+from medner_jax.records.consultations import process_documents
+from medner_jax.terms.synonyms import Synonyms
 from medner_jax.text import comparable
 
 Learned = Callable[[int, Entity], Sequence[float] | None]
@@ -109,7 +110,10 @@ class Assessor:
         ]
 
     def _with_assessments(
-        self, document: Document, turns: Sequence[Turn], odds_of: Callable[[Entity], Sequence[float] | None] | None
+        self,
+        document: Document,
+        turns: Sequence[OutlinedTurn],
+        odds_of: Callable[[Entity], Sequence[float] | None] | None,
     ) -> Document:
         assessed = {
             id(entity): self._assessed(entity, finding, odds_of(entity) if odds_of else None)
@@ -124,7 +128,7 @@ class Assessor:
     def _lacks_status(self, documents: Sequence[Document]) -> bool:
         return any(self.is_finding(e.label) and not e.status for document in documents for e in document.entities)
 
-    def _turns(self, document: Document) -> list[Turn]:
+    def _turns(self, document: Document) -> list[OutlinedTurn]:
         findings = [entity for entity in document.entities if entity.label in self._findings]
         opaque = [entity for entity in document.entities if self._is_opaque(entity.label)]
         turns, parts = [], self._parts(document, findings)
@@ -133,7 +137,9 @@ class Assessor:
             if len(parts) > 1:
                 own, hidden = _between(findings, start, end), _between(opaque, start, end)
                 text = text[start : max([end, *(entity.end for entity in own)])]
-            turns.append(Turn(speaker, role, bool(own), partial(Outline, text, own, hidden, self._words, start)))
+            turns.append(
+                OutlinedTurn(speaker, role, bool(own), partial(Outline, text, own, hidden, self._words, start))
+            )
         return turns
 
     def _parts(self, document: Document, findings: Sequence[Entity]) -> list[tuple[int, int, object, Role | None]]:
@@ -184,7 +190,7 @@ class Assessor:
         is_one_term = _ONE_TERM.fullmatch(whole.text[: entity.start - whole.start])
         return self.synonyms.column(whole.text, whole.concept) if is_one_term else None
 
-    def _read_heading(self, turn: Turn) -> None:
+    def _read_heading(self, turn: OutlinedTurn) -> None:
         """A column called 家族史 or 既往史 says so of all that it holds."""
         if turn.has_findings and isinstance(turn.speaker, str) and turn.speaker.endswith("史"):
             heading = self.outline(turn.speaker, []).symbols

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from medner_jax.clinical.assessor import STATUS_OF_TYPE, Assessor
 from medner_jax.clinical.outline import Outline
 from medner_jax.clinical.scopes import negated_chunks
-from medner_jax.documents import Document, Entity
+from medner_jax.records import Document, Entity
 
 _SYMPTOM = "symptom"
 _INNER = "symptoms"

@@ -4,7 +4,7 @@ import dataclasses
 from collections import defaultdict
 from collections.abc import Sequence
 
-from medner_jax.documents import STATUSES, Document
+from medner_jax.records import STATUSES, Document
 
 
 def _statuses_by_label(documents: Sequence[Document]) -> dict[str, set[str]]:

@@ -12,7 +12,7 @@ from typing import Literal
 
 from medner_jax.clinical.durations import find_times
 from medner_jax.clinical.knowledge import Rules, Words
-from medner_jax.documents import Entity
+from medner_jax.records import Entity
 from medner_jax.text import fold_lines
 
 # Besides these: F finding, d duration, r recent duration (近半年), g long ago, b days ago, and . any other character.

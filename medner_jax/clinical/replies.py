@@ -22,7 +22,7 @@ _LONGEST_RUN = 6
 
 
 @dataclass(slots=True)
-class Turn:
+class OutlinedTurn:
     speaker: object
     role: Role | None
     has_findings: bool
@@ -36,7 +36,7 @@ class Turn:
         return self._outline
 
 
-def read_replies(turns: Sequence[Turn], replies: Words, name_of: Callable[[Finding], str]) -> None:
+def read_replies(turns: Sequence[OutlinedTurn], replies: Words, name_of: Callable[[Finding], str]) -> None:
     """Settles questions and a doctor's passing mentions. `name_of` is the same for mentions of the same thing."""
     for turn in turns:
         if turn.has_findings:
@@ -50,7 +50,7 @@ def read_replies(turns: Sequence[Turn], replies: Words, name_of: Callable[[Findi
     _carry([(finding, turn.role) for turn in turns if turn.has_findings for finding in turn.outline.findings], name_of)
 
 
-def _answer_own_questions(turn: Turn, replies: Words) -> None:
+def _answer_own_questions(turn: OutlinedTurn, replies: Words) -> None:
     """A transcript without speakers: 发烧吗？没有。"""
     outline = turn.outline
     if turn.role is None and "?" in outline.symbols[:-2]:
@@ -61,7 +61,13 @@ def _answer_own_questions(turn: Turn, replies: Words) -> None:
                 _take(asked, outline, end + 1, replies, strictly=True)
 
 
-def _answer(turn: Turn, run: Sequence[Turn], following: Sequence[Turn], later: Sequence[Turn], replies: Words) -> None:
+def _answer(
+    turn: OutlinedTurn,
+    run: Sequence[OutlinedTurn],
+    following: Sequence[OutlinedTurn],
+    later: Sequence[OutlinedTurn],
+    replies: Words,
+) -> None:
     findings = turn.outline.findings
     if turn.role != "patient" and "U" in turn.outline.symbols:
         _take_duration(findings, following[0])
@@ -82,7 +88,7 @@ def _answer(turn: Turn, run: Sequence[Turn], following: Sequence[Turn], later: S
             return
 
 
-def _asks_how_long(turn: Turn) -> bool:
+def _asks_how_long(turn: OutlinedTurn) -> bool:
     """A bare 多久了, which is about what the patient has just said."""
     if turn.has_findings or turn.role != "doctor":
         return False
@@ -90,7 +96,7 @@ def _asks_how_long(turn: Turn) -> bool:
     return bool(_HOW_LONG.match(turn.outline.symbols))
 
 
-def _take_duration(findings: Sequence[Finding], reply: Turn) -> None:
+def _take_duration(findings: Sequence[Finding], reply: OutlinedTurn) -> None:
     for finding in findings if (duration := replied_duration(reply.outline)) else ():
         finding.duration = finding.duration or duration
 

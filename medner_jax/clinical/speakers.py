@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 
 from medner_jax.clinical.knowledge import Rules
-from medner_jax.documents import Column, Document
 from medner_jax.errors import MednerError
+from medner_jax.records import Column, Document
 from medner_jax.text import comparable
 
 _PART_OF_A_NOTE = re.compile(".*(史|诊断|查体|检查|所见|病程|经过|history|diagnosis)")

@@ -6,13 +6,13 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from medner_jax.clinical.records import MENTIONED, STATES
+from medner_jax.clinical.patient_records import MENTIONED, STATES
 from medner_jax.files import publishing
-from medner_jax.formats.items import renamed
-from medner_jax.formats.losses import Losses
-from medner_jax.formats.native import write_array, write_lines
-from medner_jax.formats.outputs import Output, sheet_opener
-from medner_jax.formats.spreadsheets import Spool, write_csv, write_excel
+from medner_jax.formats.annotated.items import renamed
+from medner_jax.formats.writers.losses import Losses
+from medner_jax.formats.writers.native import write_array, write_lines
+from medner_jax.formats.writers.outputs import Output, sheet_opener
+from medner_jax.formats.writers.spreadsheets import Spool, write_csv, write_excel
 from medner_jax.progress import say
 
 TABLE_FORMATS = ("jsonl", "json", "csv", "tsv", "xlsx")

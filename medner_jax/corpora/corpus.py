@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from medner_jax.documents import Document
 from medner_jax.progress import counted
+from medner_jax.records import Document
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from medner_jax.corpora.corpus import Split
-from medner_jax.documents import Document, Entity
+from medner_jax.records import Document, Entity
 
 _MARKED = re.compile(r"\[([^|\]]+)\|(\w+)\]")
 

@@ -12,13 +12,13 @@ from medner_jax.corpora.corpus import Corpus, Split
 from medner_jax.corpora.demonstration import sample_splits
 from medner_jax.corpora.downloads import PUBLIC_CORPORA, fetch
 from medner_jax.corpora.splitting import divide
-from medner_jax.documents import Document, dialogue_key, kept_apart
 from medner_jax.errors import MednerError
 from medner_jax.formats import read_annotated
-from medner_jax.formats.folders import data_entries
-from medner_jax.formats.huggingface import names_dataset, open_dataset
+from medner_jax.formats.annotated.huggingface import names_dataset, open_dataset
+from medner_jax.formats.texts.folders import data_entries
 from medner_jax.progress import say
-from medner_jax.review import HOW_TO_ACCEPT, is_unreviewed, only_reviewed, parted
+from medner_jax.records import Document, dialogue_key, kept_apart
+from medner_jax.records.review import HOW_TO_ACCEPT, is_unreviewed, only_reviewed, parted
 from medner_jax.text import comparable
 
 UNSPLIT = "all"

@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from medner_jax.corpora.corpus import Split
-from medner_jax.documents import Document, independent_units
 from medner_jax.errors import MednerError
+from medner_jax.records import Document, independent_units
 from medner_jax.text import comparable
 
 

@@ -7,9 +7,9 @@ import ahocorasick_rs
 
 from medner_jax.corpora.corpus import Split
 from medner_jax.errors import MednerError
-from medner_jax.formats.word_lists import read_columns
-from medner_jax.lexicon import lookup_key
 from medner_jax.progress import counted, say
+from medner_jax.terms.lexicon import lookup_key
+from medner_jax.terms.word_lists import read_columns
 from medner_jax.text import fold_visible
 
 # A list that was made apart from the labels misses many of the mentions that only one text has.

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from medner_jax.documents import Entity, Span
 from medner_jax.encoding.pinyin import PINYIN_LENGTH
 from medner_jax.encoding.tokens import Tokens
 from medner_jax.encoding.vocabulary import Vocabulary
 from medner_jax.encoding.windows import Window, split_windows
+from medner_jax.records import Entity, Span
 
 # One token after each turn says who spoke. BERT has met these as bullets, so they begin as separators.
 _PATIENT_MARK, _DOCTOR_MARK = "○", "■"

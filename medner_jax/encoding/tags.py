@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from jaxtyping import Bool, Int
 
-from medner_jax.documents import Span
+from medner_jax.records import Span
 
 BEGIN, INSIDE, END, SINGLE = range(4)
 

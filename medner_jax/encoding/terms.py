@@ -8,10 +8,10 @@ import ahocorasick_rs
 import numpy as np
 from jaxtyping import Float
 
-from medner_jax.documents import Document, Span, independent_units, longest_first
 from medner_jax.encoding.sounds import by_sound
 from medner_jax.encoding.tags import tag_count, tag_of_each
-from medner_jax.lexicon import lookup_key
+from medner_jax.records import Document, Span, independent_units, longest_first
+from medner_jax.terms.lexicon import lookup_key
 from medner_jax.text import comparable, fold_lines, fold_visible
 
 Counts = Mapping[tuple[str, str | int], int]

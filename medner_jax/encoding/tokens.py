@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Int
 
-from medner_jax.documents import Entity, Span, new_entity
 from medner_jax.encoding.pinyin import pinyin_ids
 from medner_jax.encoding.vocabulary import Vocabulary
+from medner_jax.records import Entity, Span, new_entity
 from medner_jax.text import fold
 
 

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from medner_jax.documents import Span
+from medner_jax.records import Span
 from medner_jax.text import CLAUSE_ENDS, SENTENCE_ENDS
 
 SPECIAL_TOKENS = 2

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from medner_jax.documents import Document, independent_units
 from medner_jax.evaluation.calibration import outcomes, reliability
 from medner_jax.evaluation.mistakes import KINDS, mistakes
 from medner_jax.evaluation.scores import Counts, count_by_type, keys, pooled, summarise
+from medner_jax.records import Document, independent_units
 from medner_jax.text import comparable
 
 RESAMPLES = 2000

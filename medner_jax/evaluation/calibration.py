@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from medner_jax.documents import Document
 from medner_jax.evaluation.scores import keys
+from medner_jax.records import Document
 
 Outcome = tuple[float, bool]
 """A predicted entity's score, and whether it was right."""

@@ -8,10 +8,10 @@ from typing import Any
 import ahocorasick_rs
 import numpy as np
 
-from medner_jax.documents import Document
 from medner_jax.encoding.vocabulary import Vocabulary
 from medner_jax.evaluation.analysis import flat_recall_ceiling
 from medner_jax.evaluation.mistakes import overlapping_pairs
+from medner_jax.records import Document
 from medner_jax.text import comparable, fold
 
 UNLABELLED = "(unlabelled)"

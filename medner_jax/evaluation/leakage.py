@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from medner_jax.documents import Document, independent_units
+from medner_jax.records import Document, independent_units
 from medner_jax.text import comparable
 
 FORMAT_VERSION = 1

@@ -5,8 +5,8 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from medner_jax.documents import Document, Entity
 from medner_jax.evaluation.scores import keys
+from medner_jax.records import Document, Entity
 
 Kind = Literal["boundary", "type", "missed", "spurious"]
 KINDS: dict[Kind, str] = {

@@ -4,9 +4,9 @@ import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from medner_jax.documents import Document, Entity
 from medner_jax.evaluation.mistakes import KINDS, Mistake, mistakes
 from medner_jax.progress import counted
+from medner_jax.records import Document, Entity
 from medner_jax.render.html import escape, highlighted, page
 from medner_jax.render.terminal import score_rows
 

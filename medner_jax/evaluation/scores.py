@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from medner_jax.documents import Document
+from medner_jax.records import Document
 
 Key = tuple[int, int, str]
 

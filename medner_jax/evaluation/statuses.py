@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from medner_jax.documents import STATUSES, Document
 from medner_jax.evaluation.scores import Counts, count_keys, summarise
+from medner_jax.records import STATUSES, Document
 
 
 def count_statuses(gold: Sequence[Document], found: Sequence[Document]) -> dict[str, Counts]:

@@ -11,11 +11,11 @@ from medner_jax.config import Config, ReadConfig
 from medner_jax.corpora import Corpus, Split, load_corpus, load_splits
 from medner_jax.corpora.loading import corpus_of, name_of, reviewed_splits
 from medner_jax.corpora.splitting import divide
-from medner_jax.documents import Document, kept_apart
 from medner_jax.errors import MednerError
 from medner_jax.evaluation.leakage import TrainingTexts, held_out
 from medner_jax.experiments.design import Experiment, System
 from medner_jax.progress import say
+from medner_jax.records import Document, kept_apart
 
 
 def corpora_of(experiment: Experiment, data: str, options: ReadConfig) -> list[Corpus]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from medner_jax.config import Config
-from medner_jax.config_files import from_file
+from medner_jax.config.presets import from_file
 from medner_jax.errors import MednerError
 
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 from jaxtyping import Float
 
-from medner_jax.documents import Document, independent_units
 from medner_jax.evaluation.analysis import RESAMPLES
 from medner_jax.evaluation.scores import count_by_type, pooled
+from medner_jax.records import Document, independent_units
 
 
 @dataclass(frozen=True)

@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from medner_jax.documents import Document, Entity, longest_first
 from medner_jax.errors import MednerError, require_extra
 from medner_jax.experiments.data import relabelled
 from medner_jax.experiments.measures import Measures, counts_of
 from medner_jax.files import read_json, write_json
 from medner_jax.progress import progress_bar
+from medner_jax.records import Document, Entity, longest_first
 from medner_jax.text import fold
 
 KEY_VARIABLE = "MEDNER_LLM_KEY"

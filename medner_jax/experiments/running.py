@@ -12,9 +12,6 @@ from typing import NamedTuple
 
 from medner_jax.config import Config, StatusConfig
 from medner_jax.corpora import Corpus, Split
-from medner_jax.corpora.earlier import earlier_training_texts
-from medner_jax.corpora.teaching import with_other_inputs
-from medner_jax.documents import Document
 from medner_jax.errors import MednerError
 from medner_jax.evaluation.leakage import TrainingTexts, held_out
 from medner_jax.evaluation.scores import count_by_type, keys, pooled
@@ -24,8 +21,11 @@ from medner_jax.experiments.measures import Measures, counts_of
 from medner_jax.experiments.prompting import Endpoint, measure_prompting
 from medner_jax.experiments.report import Results, write_report
 from medner_jax.files import read_json, write_json
-from medner_jax.hub import MANIFEST
+from medner_jax.model.locating import MANIFEST
 from medner_jax.progress import counted, say
+from medner_jax.records import Document
+from medner_jax.training.earlier import earlier_training_texts
+from medner_jax.training.inputs import with_other_inputs
 
 _MARKER = "experiment.json"
 
@@ -166,8 +166,8 @@ def _train(config: Config, corpus: Corpus) -> None:
 
 def _measure(job: Job, config: Config, gold: Split, findings: Sequence[str], *, only_gold_types: bool) -> Measures:
     from medner_jax.inference import Recognizer
-    from medner_jax.runtime import training_devices
-    from medner_jax.weights.export import read_export
+    from medner_jax.model.export import read_export
+    from medner_jax.runtime.devices import training_devices
 
     system, model = job.system, read_export(job.folder / "model")
     expected = as_trained(system, gold, findings).documents

@@ -11,6 +11,7 @@ from typing import Any, BinaryIO, TextIO
 
 import charset_normalizer
 
+from medner_jax.config import ReadConfig
 from medner_jax.formats.reading import Reading
 
 STANDARD_INPUT = Path("-")
@@ -96,3 +97,8 @@ def lines(file: TextIO, reading: Reading, *, first: int = 1) -> Iterator[tuple[i
 def require_within_limit(line: str, number: int, reading: Reading) -> None:
     if len(line) > MAX_RECORD_LENGTH:
         raise reading.error(f"The line is longer than the limit of {MAX_RECORD_LENGTH:,} characters.", f"line {number}")
+
+
+def read_whole_text(path: Path) -> str:
+    with open_text(path, Reading(path, ReadConfig())) as file:
+        return file.read()

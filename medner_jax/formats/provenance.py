@@ -11,8 +11,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from medner_jax.documents import Column, Document, Entity, Origin
 from medner_jax.formats.reading import BadRecord
+from medner_jax.records import Column, Document, Entity, Origin
 
 KEY = "medner"
 FORMAT_VERSION = 2

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 from medner_jax.config import ReadConfig
-from medner_jax.documents import MAX_TEXT_LENGTH
 from medner_jax.errors import MednerError
 from medner_jax.progress import counted, say
+from medner_jax.records import MAX_TEXT_LENGTH
 
 Raw = TypeVar("Raw")
 Result = TypeVar("Result")

@@ -9,22 +9,22 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from medner_jax.config import ReadConfig
-from medner_jax.documents import Document, from_file, kept_apart
 from medner_jax.errors import MednerError
-from medner_jax.formats.brat import brat_item
-from medner_jax.formats.conll import has_tagged_characters, looks_like_conll, read_conll
+from medner_jax.formats.annotated.brat import brat_item
+from medner_jax.formats.annotated.conll import has_tagged_characters, looks_like_conll, read_conll
+from medner_jax.formats.annotated.entity_rows import table_items
+from medner_jax.formats.annotated.huggingface import names_dataset, open_dataset, parquet_records, python_records
+from medner_jax.formats.annotated.items import Item, annotated_documents, make_item
+from medner_jax.formats.annotated.json_records import items_of
 from medner_jax.formats.decoding import STANDARD_INPUT, lines, open_sampled
-from medner_jax.formats.entity_rows import table_items
-from medner_jax.formats.excel import excel_rows
-from medner_jax.formats.folders import data_files
-from medner_jax.formats.huggingface import names_dataset, open_dataset, parquet_records, python_records
-from medner_jax.formats.items import Item, annotated_documents, make_item
 from medner_jax.formats.json_text import json_records
 from medner_jax.formats.reading import Reading
-from medner_jax.formats.records import items_of
-from medner_jax.formats.tables import csv_rows
-from medner_jax.formats.turns import with_speakers
+from medner_jax.formats.speakers import with_speakers
+from medner_jax.formats.texts.excel import excel_rows
+from medner_jax.formats.texts.folders import data_files
+from medner_jax.formats.texts.tables import csv_rows
 from medner_jax.progress import say
+from medner_jax.records import Document, from_file, kept_apart
 
 Items = Iterator[tuple[str, Item]]
 

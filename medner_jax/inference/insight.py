@@ -13,10 +13,10 @@ from medner_jax.encoding.pinyin import readings
 from medner_jax.encoding.tags import legal_moves, tag_names
 from medner_jax.encoding.windows import SPECIAL_TOKENS
 from medner_jax.errors import MednerError
-from medner_jax.hub import find_model
-from medner_jax.runtime import choose_formulation
+from medner_jax.model.export import read_export
+from medner_jax.model.locating import find_model
+from medner_jax.runtime.compiler import choose_formulation
 from medner_jax.text import fold
-from medner_jax.weights.export import read_export
 
 
 @dataclass(frozen=True)

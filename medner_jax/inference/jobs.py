@@ -16,18 +16,18 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from medner_jax.config import ReadConfig
-from medner_jax.consultations import Consultation, group_consultations, restore_order
-from medner_jax.documents import Document
 from medner_jax.errors import MednerError
 from medner_jax.files import remove, replace
 from medner_jax.formats import Output
 from medner_jax.formats.json_text import dumps
-from medner_jax.formats.native import from_native_record, other_fields
-from medner_jax.formats.outputs import standard_output, utf8_file
+from medner_jax.formats.writers.destination import standard_output, utf8_file
+from medner_jax.formats.writers.native import from_native_record, other_fields
 from medner_jax.inference.recognizer import Recognizer
 from medner_jax.inference.workers import predicted_lines
 from medner_jax.progress import counted, say
-from medner_jax.review import mark_unreviewed
+from medner_jax.records import Document
+from medner_jax.records.consultations import Consultation, group_consultations, restore_order
+from medner_jax.records.review import mark_unreviewed
 
 
 def predict_to_stream(

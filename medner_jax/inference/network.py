@@ -9,12 +9,13 @@ from typing import Any
 import jax
 
 from medner_jax.encoding.packing import SHORTEST_ROW, Rows
+from medner_jax.model.model import Model
 from medner_jax.nn.formulation import Formulation
 from medner_jax.nn.stacking import arranged
 from medner_jax.nn.tagger import Params, Tagging
 from medner_jax.progress import counted, saying_if_slow
-from medner_jax.runtime import compiler_options, replicated, shardings
-from medner_jax.weights.model import Model
+from medner_jax.runtime.compiler import compiler_options
+from medner_jax.runtime.devices import replicated, shardings
 
 Shape = tuple[int, int]
 """Rows on one device, and their length."""

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from medner_jax.documents import Span
 from medner_jax.encoding.packing import Piece, Rows, lay_out
 from medner_jax.evaluation.calibration import Calibration
 from medner_jax.inference.network import Shape
+from medner_jax.model.model import Model
 from medner_jax.nn.tagger import Params, Tagging
-from medner_jax.weights.model import Model
+from medner_jax.records import Span
 
 Owners = dict[tuple[int, int], int]
 """Which piece begins at each (row, column) of a call."""

@@ -14,8 +14,6 @@ from jaxtyping import Float
 from medner_jax.clinical.assessor import Assessor, without_assessment
 from medner_jax.clinical.knowledge import findings_among
 from medner_jax.config import FormulationName, Precision, StatusConfig
-from medner_jax.consultations import group_consultations, join_columns, process_documents, restore_order, split_columns
-from medner_jax.documents import MAX_TEXT_LENGTH, Document, Entity, Span
 from medner_jax.encoding.packing import Piece
 from medner_jax.encoding.passages import Passage
 from medner_jax.encoding.tokens import Tokens
@@ -23,11 +21,20 @@ from medner_jax.encoding.windows import Window, join_windows
 from medner_jax.errors import MednerError
 from medner_jax.inference.network import Network, usual_rows
 from medner_jax.inference.predictor import Forward, Predictor
-from medner_jax.lexicon import Lexicon
+from medner_jax.model.model import Model
 from medner_jax.nn.tagger import Params
 from medner_jax.progress import say
-from medner_jax.runtime import choose_formulation, explaining_memory, use_compilation_cache
-from medner_jax.weights.model import Model
+from medner_jax.records import MAX_TEXT_LENGTH, Document, Entity, Span
+from medner_jax.records.consultations import (
+    group_consultations,
+    join_columns,
+    process_documents,
+    restore_order,
+    split_columns,
+)
+from medner_jax.runtime.compiler import choose_formulation, use_compilation_cache
+from medner_jax.runtime.memory import explaining_memory
+from medner_jax.terms.lexicon import Lexicon
 
 _CALLS_PER_CHUNK = 16  # Windows are packed a chunk at a time, and only its last call has spare rows.
 LESS_MEMORY = "Lower --batch-size."

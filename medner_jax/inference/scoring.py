@@ -6,7 +6,6 @@ from typing import Any
 
 from medner_jax.clinical.assessor import without_assessment
 from medner_jax.clinical.labelled import with_implied_statuses
-from medner_jax.documents import STATUSES, Document
 from medner_jax.errors import MednerError
 from medner_jax.evaluation.analysis import analyse
 from medner_jax.evaluation.leakage import TrainingTexts, held_out
@@ -14,6 +13,7 @@ from medner_jax.evaluation.scores import Counts, count_by_type, pooled, summaris
 from medner_jax.evaluation.statuses import count_statuses, summarise_statuses
 from medner_jax.inference.recognizer import Recognizer
 from medner_jax.progress import say
+from medner_jax.records import STATUSES, Document
 
 Tallies = dict[str, dict[str, Counts]]
 """Counts that hosts can add up: "spans", "all_texts" and, if the gold has statuses, those in `_STATUS_TALLIES`."""

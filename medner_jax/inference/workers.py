@@ -19,17 +19,17 @@ from typing import Any, NamedTuple
 
 from tqdm import tqdm
 
-from medner_jax.consultations import Consultation, process_consultations
 from medner_jax.encoding.packing import Rows
 from medner_jax.errors import MednerError
 from medner_jax.evaluation.leakage import TrainingTexts
 from medner_jax.formats.json_text import dumps
-from medner_jax.formats.native import native_record
+from medner_jax.formats.writers.native import native_record
 from medner_jax.inference.network import Shape
 from medner_jax.inference.predictor import CALLS_AT_ONCE
 from medner_jax.inference.recognizer import LESS_MEMORY, Recognizer
 from medner_jax.nn.tagger import Tagging
-from medner_jax.runtime import explaining_memory
+from medner_jax.records.consultations import Consultation, process_consultations
+from medner_jax.runtime.memory import explaining_memory
 
 _BLOCKS_AHEAD = 2  # For each worker, so that none waits while an earlier block is finished.
 

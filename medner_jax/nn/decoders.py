@@ -10,11 +10,11 @@ from flax import linen as nn
 from jaxtyping import Array, Float, Int
 
 from medner_jax.config import ModelConfig
-from medner_jax.documents import Span, longest_first
 from medner_jax.encoding.tags import BEGIN, END, INSIDE, SINGLE, tag_count, tags_of
 from medner_jax.nn.crf import Chain, Transitions
 from medner_jax.nn.formulation import PLAIN, Formulation
 from medner_jax.nn.segments import is_first, latest, shifted
+from medner_jax.records import Span, longest_first
 
 
 class ScoredSpans(NamedTuple):

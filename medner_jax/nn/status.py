@@ -5,11 +5,11 @@ import jax.numpy as jnp
 from flax import linen as nn
 from jaxtyping import Array, Float, Int
 
-from medner_jax.documents import STATUSES
 from medner_jax.nn.dropout import dropout
 from medner_jax.nn.formulation import Formulation
 from medner_jax.nn.lstm import BiLSTM
 from medner_jax.nn.products import Dense
+from medner_jax.records import STATUSES
 
 _MOST_UNITS = 128
 

@@ -4,7 +4,7 @@ import html
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from medner_jax.documents import Document, Entity
+from medner_jax.records import Document, Entity
 from medner_jax.render.colours import colour_of
 from medner_jax.render.nesting import captions, nested
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from medner_jax.documents import Entity
+from medner_jax.records import Entity
 
 
 class Border(NamedTuple):

@@ -9,7 +9,7 @@ from rich.cells import cell_len
 from rich.color import ColorSystem
 from rich.style import Style
 
-from medner_jax.documents import Document
+from medner_jax.records import Document
 from medner_jax.render.colours import colour_of
 from medner_jax.render.nesting import captions, nested
 

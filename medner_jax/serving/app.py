@@ -12,10 +12,10 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
-from medner_jax.documents import Document
 from medner_jax.errors import MednerError
-from medner_jax.formats.native import native_record
+from medner_jax.formats.writers.native import native_record
 from medner_jax.inference import Recognizer
+from medner_jax.records import Document
 from medner_jax.render.html import TEXT_STYLE, highlighted
 from medner_jax.serving.backend import backend
 from medner_jax.serving.batching import Batcher

@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 
 from fastapi import APIRouter, Response
 
-from medner_jax.documents import STATUSES, Document
-from medner_jax.formats.label_studio_tasks import Controls, labelling_config, prediction
+from medner_jax.formats.writers.label_studio import Controls, labelling_config, prediction
+from medner_jax.records import STATUSES, Document
 from medner_jax.serving.guard import HEADERS, json_response
 from medner_jax.serving.limits import Refusal
 from medner_jax.serving.schemas import Setup, Task, Tasks

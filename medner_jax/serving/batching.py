@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from medner_jax.documents import Document, independent_units
 from medner_jax.inference import Recognizer
+from medner_jax.records import Document, independent_units
 
 _CALLS_PER_BATCH = 8
 

@@ -13,9 +13,9 @@ import orbax.checkpoint as ocp
 
 from medner_jax.errors import MednerError
 from medner_jax.files import remove
+from medner_jax.model.export import checksum
+from medner_jax.model.orbax_io import array_handler, brief, quiet_orbax, this_process_alone
 from medner_jax.progress import say
-from medner_jax.weights.export import checksum
-from medner_jax.weights.orbax_io import array_handler, brief, quiet_orbax, this_process_alone
 
 _KEPT = 2  # The older one is there in case the newer is damaged.
 

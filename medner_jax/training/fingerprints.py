@@ -6,8 +6,8 @@ from pathlib import Path
 from medner_jax.config import Config
 from medner_jax.corpora import Corpus
 from medner_jax.files import read_json
-from medner_jax.hub import MANIFEST, find_model
-from medner_jax.training.distillation import teacher_fingerprint
+from medner_jax.model.locating import MANIFEST, find_model
+from medner_jax.training.tasks.tagging.distillation import teacher_fingerprint
 
 _ENCODER_FILES = ("config.json", "vocab.txt", "model.safetensors", "pytorch_model.bin")
 

@@ -9,10 +9,10 @@ from filelock import FileLock, Timeout
 from medner_jax.config import Config
 from medner_jax.errors import MednerError
 from medner_jax.files import read_json, remove, write_json
-from medner_jax.hub import MANIFEST
+from medner_jax.model.export import require_known_format
+from medner_jax.model.locating import MANIFEST
 from medner_jax.training.backup import FINISHED, Backup
 from medner_jax.training.checkpoints import saved_steps
-from medner_jax.weights.export import require_known_format
 
 FORMAT_VERSION = 1
 

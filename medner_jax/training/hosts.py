@@ -12,7 +12,8 @@ from jax.experimental import multihost_utils
 from medner_jax.config import Device
 from medner_jax.errors import MednerError
 from medner_jax.progress import silence
-from medner_jax.runtime import set_gpu_options_for_process, start_backend
+from medner_jax.runtime.compiler import set_gpu_options_for_process
+from medner_jax.runtime.devices import start_backend
 
 Value = TypeVar("Value")
 

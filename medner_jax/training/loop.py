@@ -15,19 +15,19 @@ import numpy as np
 
 from medner_jax.config import Config
 from medner_jax.errors import MednerError
+from medner_jax.model.orbax_io import quiet_orbax
 from medner_jax.nn.formulation import Formulation
 from medner_jax.nn.stacking import arranged, as_stored
 from medner_jax.nn.tagger import Params
 from medner_jax.progress import counted, say, saying_if_slow
-from medner_jax.runtime import replicated
+from medner_jax.runtime.devices import replicated
 from medner_jax.training import hosts
 from medner_jax.training.checkpoints import Checkpoints
 from medner_jax.training.folder import RunFolder
 from medner_jax.training.monitor import Monitor
-from medner_jax.training.optimizer import make_optimizer
 from medner_jax.training.step import Batch, Loss, Measures, State, first_state, make_step
 from medner_jax.training.stopping import Stopped, stop_requests
-from medner_jax.weights.orbax_io import quiet_orbax
+from medner_jax.training.tasks.tagging.optimizer import make_optimizer
 
 
 class BatchSource(Protocol):

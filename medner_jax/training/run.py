@@ -11,30 +11,32 @@ import jax
 from medner_jax.clinical.labelled import with_implied_statuses
 from medner_jax.config import Config
 from medner_jax.corpora import Corpus, Split
-from medner_jax.documents import independent_units
 from medner_jax.errors import MednerError
 from medner_jax.evaluation.calibration import Outcome, fitted, outcomes
 from medner_jax.evaluation.leakage import held_out
 from medner_jax.evaluation.scores import pooled
 from medner_jax.files import read_json
-from medner_jax.formats.native import native_record
+from medner_jax.formats.writers.native import native_record
 from medner_jax.inference import Recognizer
 from medner_jax.inference.network import Network, usual_rows
 from medner_jax.inference.scoring import run_over, scores_of
+from medner_jax.model.export import read_export, write_export
+from medner_jax.model.model import Model
 from medner_jax.nn.formulation import Formulation
 from medner_jax.nn.tagger import Params
 from medner_jax.progress import counted, say
-from medner_jax.runtime import choose_formulation, explaining_memory, training_devices, use_compilation_cache
+from medner_jax.records import independent_units
+from medner_jax.runtime.compiler import choose_formulation, use_compilation_cache
+from medner_jax.runtime.devices import training_devices
+from medner_jax.runtime.memory import explaining_memory
 from medner_jax.training import hosts
-from medner_jax.training.batches import Batches, make_examples
-from medner_jax.training.distillation import taught
 from medner_jax.training.fingerprints import input_fingerprints, starting_fingerprints
 from medner_jax.training.folder import PLACES, RunFolder
 from medner_jax.training.loop import Loop, Task
-from medner_jax.training.start import Start
 from medner_jax.training.step import Loss
-from medner_jax.weights.export import read_export, write_export
-from medner_jax.weights.model import Model
+from medner_jax.training.tasks.tagging.batches import Batches, make_examples
+from medner_jax.training.tasks.tagging.distillation import taught
+from medner_jax.training.tasks.tagging.start import Start
 
 _EXAMPLE = "孩子咳嗽三天，昨晚发烧，医生说是支气管炎，开了阿莫西林。"  # Ours, so that results hold no patient's text.
 _LESS_MEMORY = (

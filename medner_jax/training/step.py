@@ -11,7 +11,8 @@ from jaxtyping import Array, Bool, Float, Int, PyTree, UInt32
 
 from medner_jax.nn.formulation import Formulation
 from medner_jax.nn.tagger import Params
-from medner_jax.runtime import AXIS, compiler_options, shardings
+from medner_jax.runtime.compiler import compiler_options
+from medner_jax.runtime.devices import AXIS, shardings
 
 Loss = Callable[[Params, PyTree, Array], Float[Array, ""]]
 """From parameters, one part of a batch and a dropout key to the loss, summed over that part's examples."""

@@ -1,1 +1,1 @@
-"""Pretrained checkpoints in; Orbax exports out and in."""
+"""Reading other people's checkpoints and word vectors, from a folder or the Hugging Face Hub."""

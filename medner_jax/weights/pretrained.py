@@ -14,9 +14,9 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 from medner_jax.encoding.vocabulary import Vocabulary
 from medner_jax.errors import MednerError
 from medner_jax.files import read_json
-from medner_jax.hub import EncoderFiles
 from medner_jax.nn.bert import ACTIVATIONS, Architecture, Bert
 from medner_jax.nn.tagger import Params, blank_rows
+from medner_jax.weights.hub import EncoderFiles
 from medner_jax.weights.torch_file import read_torch_file
 
 _WORDS = "embeddings.word_embeddings.weight"

@@ -11,7 +11,7 @@ from medner_jax.encoding.tokens import tokenize
 from medner_jax.nn.bert import Architecture, Bert
 from medner_jax.nn.formulation import Formulation
 from medner_jax.progress import saying_if_slow
-from medner_jax.runtime import host_device
+from medner_jax.runtime.devices import host_device
 from medner_jax.weights.pretrained import Pretrained
 
 SENTENCE = "我喜欢猫"

@@ -7,9 +7,9 @@ from jaxtyping import Float
 
 from medner_jax.config import EncoderConfig
 from medner_jax.errors import MednerError
+from medner_jax.model.model import Model
 from medner_jax.nn.small import small_architecture
 from medner_jax.nn.tagger import Params
-from medner_jax.weights.model import Model
 
 
 def shrunk(source: Model, config: EncoderConfig) -> Model:

@@ -13,9 +13,9 @@ from medner_jax.encoding.vocabulary import Vocabulary
 from medner_jax.errors import MednerError, require_extra
 from medner_jax.formats.decoding import lines, open_text
 from medner_jax.formats.reading import Reading
+from medner_jax.model.model import Model
 from medner_jax.nn.bert import Architecture
 from medner_jax.text import comparable, fold_character
-from medner_jax.weights.model import Model
 
 Vectors = Mapping[str, Float[np.ndarray, " width"]]
 

@@ -9,7 +9,7 @@ import medner_jax
 from medner_jax import Document, Entity, MednerError, ReadConfig
 from medner_jax.annotation.masking import Masker
 from medner_jax.corpora import load_corpus
-from medner_jax.review import certainty, mark_unreviewed
+from medner_jax.records.review import certainty, mark_unreviewed
 
 from support import SMALL, awaiting_review, flags, json_lines, marked, plain, toy_documents
 

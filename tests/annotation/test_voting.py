@@ -9,8 +9,8 @@ import medner_jax
 from medner_jax import Document, Entity
 from medner_jax.annotation.rounds import new_terms
 from medner_jax.annotation.voting import verdict_on
-from medner_jax.documents import independent_units
-from medner_jax.lexicon import Term
+from medner_jax.records import independent_units
+from medner_jax.terms.lexicon import Term
 
 from support import awaiting_review, json_lines, marked, plain, spans
 

@@ -12,9 +12,9 @@ import medner_jax
 from medner_jax import Document, Entity, MednerError
 from medner_jax.evaluation.calibration import Calibration
 from medner_jax.inference import Recognizer, jobs
+from medner_jax.model.export import read_export
 from medner_jax.serving.guard import Guard
 from medner_jax.serving.limits import Limits
-from medner_jax.weights.export import read_export
 
 from support import FIXTURES, finish, json_lines, start
 

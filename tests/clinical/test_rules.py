@@ -11,7 +11,7 @@ from medner_jax import Document, Entity, MednerError, StatusConfig
 from medner_jax.clinical.assessor import Assessor
 from medner_jax.clinical.durations import days_in
 from medner_jax.clinical.knowledge import Rules, findings_among
-from medner_jax.documents import STATUSES
+from medner_jax.records import STATUSES
 
 from support import FIXTURES, SHARED, bare, json_lines, marked, needs_shared
 

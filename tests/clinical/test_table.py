@@ -7,7 +7,7 @@ import pytest
 
 import medner_jax
 from medner_jax import Document, MednerError
-from medner_jax.clinical.records import STATES
+from medner_jax.clinical.patient_records import STATES
 from medner_jax.inference import jobs
 
 from support import bare, json_lines, marked

@@ -3,12 +3,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from medner_jax.documents import Entity, Span, longest_first
 from medner_jax.encoding.packing import lay_out
 from medner_jax.encoding.pinyin import pinyin_ids, readings
 from medner_jax.encoding.tags import tag_names, tags_of
 from medner_jax.encoding.tokens import tokenize
 from medner_jax.encoding.vocabulary import Vocabulary
+from medner_jax.records import Entity, Span, longest_first
 from medner_jax.text import fold
 
 VOCABULARY = Vocabulary(

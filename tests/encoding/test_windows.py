@@ -3,8 +3,8 @@ import itertools
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from medner_jax.documents import Span
 from medner_jax.encoding.windows import Window, join_windows, split_windows
+from medner_jax.records import Span
 
 
 @st.composite

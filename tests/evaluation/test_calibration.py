@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 import medner_jax
 from medner_jax import MednerError
 from medner_jax.evaluation.calibration import fitted, outcomes, reliability
-from medner_jax.weights.export import read_export
+from medner_jax.model.export import read_export
 
 from support import json_lines, toy_documents
 

@@ -11,7 +11,7 @@ import medner_jax
 from medner_jax import MednerError, ReadConfig
 from medner_jax.clinical.assessor import Assessor
 from medner_jax.clinical.chunks import in_scheme
-from medner_jax.config_files import shipped
+from medner_jax.config.presets import shipped
 from medner_jax.corpora import load_corpus
 from medner_jax.experiments import Experiment, System
 from medner_jax.experiments.data import corpora_of, presented, target_of

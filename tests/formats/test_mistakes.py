@@ -10,8 +10,8 @@ import medner_jax
 from medner_jax import Document, Entity, MednerError, ReadConfig, StatusConfig
 from medner_jax.corpora import load_splits
 from medner_jax.formats import read_texts
-from medner_jax.formats.dictionaries import read_dictionary
-from medner_jax.lexicon import Lexicon, Term
+from medner_jax.terms.dictionaries import read_dictionary
+from medner_jax.terms.lexicon import Lexicon, Term
 
 from support import FIXTURES, awaiting_review, bare, json_lines, marked
 

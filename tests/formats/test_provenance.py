@@ -7,8 +7,8 @@ import pytest
 
 import medner_jax
 from medner_jax import MednerError
-from medner_jax.documents import Column
-from medner_jax.review import accepted
+from medner_jax.records import Column
+from medner_jax.records.review import accepted
 
 from support import FIXTURES, json_lines
 

@@ -9,7 +9,7 @@ import pytest
 
 from medner_jax import MednerError, ReadConfig
 from medner_jax.formats import read_texts
-from medner_jax.formats.native import native_record
+from medner_jax.formats.writers.native import native_record
 
 ROWS = [["id", "问题", "科室"], ["007", "头痛,恶心;三天", "NA"], ["008", '他说"疼"\n很久', ""]]
 EXPECTED = [(text, {"id": number, "科室": department}) for number, text, department in ROWS[1:]]

@@ -9,9 +9,9 @@ from medner_jax import Document, MednerError
 from medner_jax.inference import Recognizer
 from medner_jax.inference.insight import look_inside
 from medner_jax.inference.network import Network
+from medner_jax.model.export import read_export
 from medner_jax.nn.formulation import Formulation
-from medner_jax.review import accepted
-from medner_jax.weights.export import read_export
+from medner_jax.records.review import accepted
 
 from support import FIXTURES, json_lines, spans, toy_documents
 

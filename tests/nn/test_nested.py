@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from medner_jax.documents import Span
 from medner_jax.nn.decoders import CrfDecoder, NestedDecoder
+from medner_jax.records import Span
 
 TYPES, DEPTH, LENGTH, TAGS = 2, 3, 9, 9
 NESTED, FLAT = NestedDecoder(TYPES, depth=DEPTH), CrfDecoder(TYPES)

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from medner_jax import Document
-from medner_jax.formats.native import native_record
+from medner_jax.formats.writers.native import native_record
 from medner_jax.serving.batching import Batcher
 
 from support import served, toy_documents

@@ -9,10 +9,10 @@ from flax import linen as nn
 
 import medner_jax
 from medner_jax import MednerError
+from medner_jax.model.export import read_export
 from medner_jax.nn.bert import Architecture, Bert
 from medner_jax.nn.formulation import Formulation
 from medner_jax.nn.tagger import blank_rows
-from medner_jax.weights.export import read_export
 
 from support import FIXTURES, finish, json_lines, start, toy_documents
 

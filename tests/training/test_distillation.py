@@ -9,9 +9,9 @@ import pytest
 
 import medner_jax
 from medner_jax import Document, MednerError, preset
-from medner_jax.corpora import corpus_for
 from medner_jax.files import cache_folder
 from medner_jax.training import distillation
+from medner_jax.training.inputs import corpus_for
 from medner_jax.weights.shrinking import principal_components
 
 from support import STUDENT, TERMS, flags, plain, toy_documents

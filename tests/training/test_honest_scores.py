@@ -10,7 +10,7 @@ import pytest
 import medner_jax
 from medner_jax import Document, MednerError
 from medner_jax.evaluation.leakage import TrainingTexts
-from medner_jax.weights.export import read_export, write_export
+from medner_jax.model.export import read_export, write_export
 
 from support import STUDENT, plain, small_config, toy_documents
 

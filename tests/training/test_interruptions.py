@@ -13,9 +13,9 @@ import numpy as np
 import pytest
 
 from medner_jax import MednerError
+from medner_jax.model.export import read_export
 from medner_jax.training.checkpoints import Checkpoints
 from medner_jax.training.hosts import cluster_arguments
-from medner_jax.weights.export import read_export
 
 from support import FIXTURES, finish, json_lines, start
 

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from pypinyin import lazy_pinyin
 
-from medner_jax.documents import Span
 from medner_jax.encoding.packing import Piece
 from medner_jax.encoding.tokens import tokenize
 from medner_jax.encoding.vocabulary import Vocabulary
-from medner_jax.training.misspelling import Misspeller
+from medner_jax.records import Span
+from medner_jax.training.tasks.tagging.homophones import Misspeller
 
 VOCABULARY = Vocabulary(["[UNK]", "[CLS]", "[SEP]", *"头投偷頭痛通同咳a3，", "##透"])
 

@@ -12,9 +12,9 @@ import medner_jax
 from medner_jax import Config, Document, Entity, MednerError, preset
 from medner_jax.encoding.tags import tag_names
 from medner_jax.inference import Recognizer
-from medner_jax.training.batches import Batches, make_examples
-from medner_jax.training.start import carry_over
-from medner_jax.weights.export import read_export
+from medner_jax.model.export import read_export
+from medner_jax.training.tasks.tagging.batches import Batches, make_examples
+from medner_jax.training.tasks.tagging.start import carry_over
 
 from support import STUDENT, json_lines, marked, spans, toy_documents
 

@@ -19,13 +19,14 @@ from medner_jax.inference.network import Network
 from medner_jax.nn.formulation import PLAIN, Formulation
 from medner_jax.nn.stacking import arranged, as_stored
 from medner_jax.nn.tagger import blank_rows
-from medner_jax.runtime import replicated
-from medner_jax.training.batches import Batches, choose_shapes, make_examples
-from medner_jax.training.epochs import plan_epoch
-from medner_jax.training.optimizer import make_optimizer, schedule
+from medner_jax.runtime.devices import replicated
+from medner_jax.training.optimizer import schedule
 from medner_jax.training.run import tagging_loss
-from medner_jax.training.start import Start, carry_over
 from medner_jax.training.step import first_state, make_step
+from medner_jax.training.tasks.tagging.batches import Batches, choose_shapes, make_examples
+from medner_jax.training.tasks.tagging.epochs import plan_epoch
+from medner_jax.training.tasks.tagging.optimizer import make_optimizer
+from medner_jax.training.tasks.tagging.start import Start, carry_over
 
 from support import small_config, toy_documents, write_encoder
 

@@ -72,7 +72,7 @@ def test_export_replaces_only_an_export_and_only_when_told(export, run, medner, 
 
 
 def test_damage_to_any_file_is_reported_or_harmless(export, tmp_path):
-    from medner_jax.weights.export import read_export
+    from medner_jax.model.export import read_export
 
     whole, refused = read_export(export), 0
     for path in [path for path in export.rglob("*") if path.is_file()]:

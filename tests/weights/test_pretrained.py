@@ -10,9 +10,9 @@ import safetensors.numpy
 from medner_jax import EncoderConfig, MednerError
 from medner_jax.encoding.packing import pack_alone
 from medner_jax.encoding.tokens import tokenize
-from medner_jax.hub import find_encoder
 from medner_jax.nn.bert import Embeddings
 from medner_jax.weights import self_check
+from medner_jax.weights.hub import find_encoder
 from medner_jax.weights.pretrained import load_pretrained
 from medner_jax.weights.self_check import check_published_outputs, describe_check, hidden_states
 

@@ -1,0 +1,1 @@
+"""Readers of annotated data, with a file for each layout."""

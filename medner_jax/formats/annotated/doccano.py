@@ -1,0 +1,40 @@
+"""doccano exports a text that nobody has opened just like one that has no entities. The whole file must decide."""
+
+import dataclasses
+import itertools
+from collections.abc import Sequence
+
+from medner_jax.formats.reading import Reading
+from medner_jax.records import Document
+from medner_jax.records.review import REVIEWED
+
+_LONGEST_GAP = 2
+
+
+def without_unfinished_rows(documents: Sequence[Document], reading: Reading) -> list[Document]:
+    """If the work looks unfinished, the empty rows become texts that nobody has annotated."""
+    unclear = [d.annotated and not (d.entities or d.awaits_review or d.fields.get(REVIEWED) is True) for d in documents]
+    choice = reading.options.empty_rows
+    if choice == "auto":
+        choice = "unlabelled" if _looks_unfinished(unclear) else "no-entities"
+        taken, other = ("unlabelled", "no-entities") if choice == "unlabelled" else ("without entities", "unlabelled")
+        reading.note(f"doccano rows with no spans, taken as {taken} (or pass --empty-rows {other})", sum(unclear))
+    return [
+        dataclasses.replace(document, annotated=False)
+        if is_unclear and choice == "unlabelled"
+        else _without_mark(document)
+        for document, is_unclear in zip(documents, unclear, strict=True)
+    ]
+
+
+def _without_mark(document: Document) -> Document:
+    """Our own doccano output marks a reviewed text that has no entities."""
+    if document.entities or document.fields.get(REVIEWED) is not True:
+        return document
+    return dataclasses.replace(document, fields={k: v for k, v in document.fields.items() if k != REVIEWED})
+
+
+def _looks_unfinished(empty: Sequence[bool]) -> bool:
+    """People label in order. Only a few empty rows, each soon followed by a labelled one, can have been looked at."""
+    longest = max((len(list(rows)) for is_empty, rows in itertools.groupby(empty) if is_empty), default=0)
+    return longest > _LONGEST_GAP or 2 * sum(empty) >= len(empty) or empty[-1]

@@ -1,0 +1,121 @@
+"""A table with one row for each entity, and the way back from one."""
+
+import dataclasses
+import itertools
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from medner_jax.formats.annotated.dialects import make_mark, offset
+from medner_jax.formats.annotated.items import Item, make_item, plain_item
+from medner_jax.formats.annotated.offsets import ANY, Marked, Usual
+from medner_jax.formats.reading import BadRecord, Reading
+from medner_jax.formats.texts.tables import Row
+from medner_jax.records import ENTITY_KEYS, Origin
+from medner_jax.text import FORMULA
+
+ALWAYS = ("text", "start", "end", "label", "entity")
+ENTITY_FIELD_PREFIX = "entity_"
+_DETAILS = tuple(name for name in ENTITY_KEYS if name not in ALWAYS)
+_OURS = frozenset({"document", "text_start", *ALWAYS, *_DETAILS})
+
+
+def is_ours(column: str) -> bool:
+    return column in _OURS or column.startswith(ENTITY_FIELD_PREFIX)
+
+
+def table_items(
+    rows: Iterable[tuple[str, Row]], reading: Reading, *, from_csv: bool, annotations: bool
+) -> Iterator[tuple[str, Item]]:
+    """With `annotations`, a table that has start, end and label columns is read as entities, grouped by text."""
+
+    def owner(placed: tuple[str, Row]) -> Any:
+        cells, text_columns, sheet = placed[1]
+        if not ({"start", "end", "label"} <= cells.keys() and len(text_columns) == 1):
+            return None
+        return (cells["document"],) if "document" in cells else (sheet, cells.get("id"), cells[text_columns[0]])
+
+    rows = _with_dialogues_continued(rows, reading)
+    if not annotations:
+        yield from reading.each(rows, _plain_item)
+        return
+    # Sorting a sheet scatters a text's rows.
+    grouped: dict[Any, list[tuple[str, Row]]] = {}
+    for place, row in rows:
+        cells = row.cells
+        lowered = {
+            name.lower() if name.lower() in ALWAYS[1:] and name.lower() not in cells else name: cell
+            for name, cell in cells.items()
+        }
+        placed = (place, row._replace(cells=lowered) if {"start", "end", "label"} <= lowered.keys() else row)
+        if any(cell != "" for cell in placed[1].cells.values()):
+            grouped.setdefault(owner(placed) or placed[0], []).append(placed)
+    numbers = {key: str(key[0]) for key in grouped if isinstance(key, tuple) and len(key) == 1}
+    if len(numbers) == len(grouped) and all(map(str.isdecimal, numbers.values())):  # A dialogue's order matters.
+        grouped = dict(sorted(grouped.items(), key=lambda item: (len(numbers[item[0]]), numbers[item[0]])))
+    groups = ((group[0][0], (key, [row for _, row in group])) for key, group in grouped.items())
+    yield from reading.each(
+        groups, lambda pair: _plain_item(pair[1][0]) if isinstance(pair[0], str) else _item(pair[1], from_csv)
+    )
+
+
+def _plain_item(row: Row) -> Item:
+    return _on_sheet(plain_item(row.cells, row.text_columns), row.sheet)
+
+
+def _on_sheet(item: Item, sheet: str | None) -> Item:
+    return item._replace(document=dataclasses.replace(item.document, origin=Origin(sheet=sheet))) if sheet else item
+
+
+def _with_dialogues_continued(rows: Iterable[tuple[str, Row]], reading: Reading) -> Iterator[tuple[str, Row]]:
+    """People write a dialogue's number on its first turn alone. Our own tables, with `document`, always repeat it."""
+    dialogue, sheet = "", None
+    for place, row in rows:
+        cells = row.cells
+        dialogue, sheet = dialogue if row.sheet == sheet else "", row.sheet
+        if str(cells.get("dialogue", "")).strip():
+            dialogue = cells["dialogue"]
+        elif dialogue != "" and str(cells.get("speaker", "")).strip() and not {"document", "entity"} <= cells.keys():
+            reading.note("rows without a dialogue, taken to go on with the one above")
+            row = row._replace(cells=cells | {"dialogue": dialogue})
+        yield place, row
+
+
+def _item(rows: list[Row], from_csv: bool) -> Item:
+    text_column = rows[0].text_columns[0]
+    written_here = {"document", "entity"} <= rows[0].cells.keys()
+    table = [
+        {name: _unescaped(cell) if from_csv and written_here else cell for name, cell in row.cells.items()}
+        for row in rows
+    ]
+    passages = sorted({(offset(cells.get("text_start") or 0), str(cells[text_column])) for cells in table})
+    if [first for first, _ in passages] != [0, *itertools.accumulate(len(text) for _, text in passages[:-1])]:
+        raise BadRecord("This document's rows have different texts, or a passage of its text is missing.")
+    text = "".join(passage for _, passage in passages)
+
+    def annotation() -> Marked:
+        filled = [cells for cells in table if any(cells.get(name, "") != "" for name in ALWAYS[1:])]
+        marks = [
+            make_mark(c["start"], c["end"], str(c["label"]), str(c.get("entity", "")) or None, _details(c))
+            for c in filled
+        ]
+        return Marked(text, marks, Usual() if written_here else Usual(ends=ANY.ends))
+
+    names = [name for name in table[0] if not is_ours(name) and name != text_column]
+    fields = {name: next((cells[name] for cells in table if cells.get(name, "") != ""), "") for name in names}
+    return _on_sheet(make_item(text, fields)._replace(annotation=annotation), rows[0].sheet)
+
+
+def _unescaped(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell
+
+
+def _details(cells: Mapping[str, Any]) -> dict[str, Any]:
+    own = (name for name in cells if name in _DETAILS or name.startswith(ENTITY_FIELD_PREFIX))
+    details = {name.removeprefix(ENTITY_FIELD_PREFIX): cells[name] for name in own if cells[name] != ""}
+    for name in ("score", "duration_days"):
+        if re.fullmatch(r"\d+\.?\d*(e-\d+)?", str(details.get(name)), re.IGNORECASE):
+            details[name] = float(details[name])
+    if str(details.get("historical")).lower() in ("true", "false"):
+        details["historical"] = str(details["historical"]).lower() == "true"
+    return details

@@ -1,0 +1,92 @@
+"""A text with its annotation still unread, so that `predict` can take the text of any record, sound or not."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from medner_jax.formats.annotated.doccano import without_unfinished_rows
+from medner_jax.formats.annotated.offsets import Marked, OffsetReader
+from medner_jax.formats.annotated.tagged import Tagged, entities_of, scheme_of
+from medner_jax.formats.provenance import KEY as PROVENANCE
+from medner_jax.formats.provenance import read_version_1, take_provenance, without_column_fields
+from medner_jax.formats.reading import BadRecord, Reading, checked_text
+from medner_jax.formats.texts.columns import TEXT_NAMES
+from medner_jax.records import Column, Document, Entity, Origin
+from medner_jax.records.review import read_review_marks
+
+Annotation = Marked | Tagged | tuple[Entity, ...] | None
+
+_RESERVED = ("text", "entities", PROVENANCE)
+
+
+class Item(NamedTuple):
+    document: Document
+    annotation: Callable[[], Annotation] = lambda: None
+    """Gives None if nobody has annotated the text."""
+    states_provenance: bool = False
+    """Whether its record had the `medner` key."""
+
+
+def plain_item(record: Mapping[str, Any], names: Sequence[str]) -> Item:
+    """Several text columns are joined by line breaks, and stay among the fields too."""
+    texts = [_as_text(record[name]) for name in names]
+    columns, start = [], 0
+    for name, text in zip(names, texts, strict=True):
+        columns.append(Column(name, start, start + len(text)))
+        start += len(text) + 1
+    if len(names) > 1:
+        return make_item("\n".join(texts), record, columns=tuple(columns))
+    fields = {key: value for key, value in record.items() if key != names[0]}
+    return make_item(texts[0], fields, columns=() if names[0] in TEXT_NAMES else tuple(columns))
+
+
+def make_item(text: Any, fields: Mapping[str, Any], *, columns: tuple[Column, ...] = ()) -> Item:
+    """Takes our own facts out of the fields. A field with a name that the output needs is kept as `input_<name>`."""
+    text, fields = checked_text(text), dict(fields)
+    facts: dict[str, Any] = {"columns": columns}
+    for key in ("dialogue", "speaker"):
+        if type(fields.get(key)) in (str, int) and fields[key] != "":
+            facts[key] = fields.pop(key)
+    stored = take_provenance(fields, None if columns else text)
+    if fields.get(PROVENANCE) == "":  # A spreadsheet's other rows have it.
+        del fields[PROVENANCE]
+    if not fields.keys().isdisjoint(_RESERVED):
+        fields = {renamed(key, fields) if key in _RESERVED else key: value for key, value in fields.items()}
+    document = Document(text, (), fields, annotated=False, **(facts | stored))
+    return Item(document, states_provenance=bool(stored))
+
+
+def renamed(name: str, taken: Iterable[str]) -> str:
+    name = f"input_{name}"
+    return renamed(name, taken) if name in taken else name
+
+
+def _as_text(value: Any) -> str:
+    if value is None or value != value:  # pandas writes an empty cell as NaN.
+        return ""
+    if isinstance(value, list | dict | bytes):
+        raise BadRecord("The text is not a string.", "Name the text's field with --text-column.")
+    return str(value)
+
+
+def annotated_documents(items: Iterable[tuple[str, Item]], reading: Reading) -> list[Document]:
+    """Reads one file's annotations, by the conventions that the whole of it shows."""
+    read = list(reading.each(items, lambda item: (item, item.annotation())))
+    annotations = [annotation for _, (_, annotation) in read]
+    offsets = OffsetReader([each for each in annotations if isinstance(each, Marked)], reading)
+    scheme = scheme_of([each for each in annotations if isinstance(each, Tagged)])
+
+    def finished(pair: tuple[Item, Annotation]) -> Document:
+        item, annotation = pair
+        if isinstance(annotation, Marked):
+            annotation = offsets.entities(annotation)
+        elif isinstance(annotation, Tagged):
+            annotation = entities_of(annotation, scheme, reading)[1]
+        if annotation is None:
+            return item.document
+        document = item.document.with_entities(annotation)
+        is_current = item.states_provenance or document.origin != Origin()
+        return without_column_fields(document if is_current else read_version_1(document))
+
+    documents = read_review_marks([document for _, document in reading.each(read, finished)])
+    from_doccano = any(isinstance(each, Marked) and each.from_doccano for each in annotations)
+    return without_unfinished_rows(documents, reading) if from_doccano else documents

@@ -1,0 +1,1 @@
+"""Readers of tables, workbooks and folders. They know nothing about annotations."""

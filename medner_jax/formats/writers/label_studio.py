@@ -1,0 +1,78 @@
+"""What Label Studio is given: tasks to import, predictions, and a project's labelling config."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple, TextIO
+from xml.etree import ElementTree
+
+from medner_jax.formats.annotated.label_studio import SOURCE_NOTE
+from medner_jax.formats.writers.losses import Losses
+from medner_jax.formats.writers.native import other_fields, write_array
+from medner_jax.records import STATUSES, Document
+from medner_jax.records.review import certainty, is_unreviewed
+from medner_jax.render.colours import ink_of
+
+
+class Controls(NamedTuple):
+    """The names of a labelling config's tags."""
+
+    labels: str = "label"
+    text: str = "text"
+    status: str | None = "status"
+
+
+def write_label_studio(documents: Iterable[Document], file: TextIO, losses: Losses) -> None:
+    """A machine's entities go in as predictions, so that they cannot pass for someone's review."""
+
+    def task(document: Document) -> dict[str, Any]:
+        by_machine = is_unreviewed(document)
+        losses.details(document, held=("fields", "annotated", "status", "score", *["source"] * by_machine))
+        if by_machine:
+            return task_of(document, {"medner-jax": document})
+        return task_of(document, {}) | ({"annotations": [{"result": _regions(document)}]} if document.annotated else {})
+
+    write_array(map(task, documents), file)
+
+
+def task_of(document: Document, predictions: Mapping[str, Document]) -> dict[str, Any]:
+    """Here it is being a prediction that tells a label awaits review. A mark in the data would outlast the review."""
+    task: dict[str, Any] = {"data": {"text": document.text} | other_fields(replace(document, awaits_review=False))}
+    return task | ({"predictions": [prediction(own, name) for name, own in predictions.items()]} if predictions else {})
+
+
+def prediction(document: Document, version: str, controls: Controls | None = None) -> dict[str, Any]:
+    """Its score is the least of its entities', so Label Studio can sort the least sure first."""
+    score = {"score": certainty(document)} if any(entity.score is not None for entity in document.entities) else {}
+    return {"model_version": version, **score, "result": _regions(document, controls)}
+
+
+def _regions(document: Document, controls: Controls | None = None) -> list[dict[str, Any]]:
+    results, controls = [], controls or Controls()
+    for number, entity in enumerate(document.entities):
+        region: dict[str, Any] = {"id": f"e{number}", "to_name": controls.text}
+        place = {"start": entity.start, "end": entity.end, "text": entity.text}
+        more: dict[str, Any] = {} if entity.score is None else {"score": entity.score}
+        more |= {"meta": {"text": [SOURCE_NOTE + entity.source]}} if entity.source else {}
+        value = place | {"labels": [entity.label]}
+        results.append(region | {"from_name": controls.labels, "type": "labels", "value": value} | more)
+        if entity.status and controls.status:
+            value = place | {"choices": [entity.status]}
+            results.append(region | {"from_name": controls.status, "type": "choices", "value": value})
+    return results
+
+
+def labelling_config(labels: Sequence[str], *, shown: Sequence[str] = ()) -> str:
+    """`shown` names data fields that stand above the text."""
+    view, names = ElementTree.Element("View"), Controls()
+    choices = ElementTree.SubElement(view, "Labels", name=names.labels, toName=names.text)
+    for label in labels:
+        ElementTree.SubElement(choices, "Label", value=label, background=ink_of(label))
+    for field in shown:
+        ElementTree.SubElement(view, "Header", value=f"${field}", size="6")
+    ElementTree.SubElement(view, "Text", name=names.text, value="$text", granularity="symbol")
+    options = {"perRegion": "true", "choice": "single", "showInline": "true"}
+    choices = ElementTree.SubElement(view, "Choices", options, name=str(names.status), toName=names.text)
+    for status in STATUSES:
+        ElementTree.SubElement(choices, "Choice", value=status)
+    ElementTree.indent(view)
+    return ElementTree.tostring(view, encoding="unicode") + "\n"

@@ -1,0 +1,1 @@
+"""A trained model, its provenance, its export and its card."""

@@ -1,0 +1,122 @@
+"""Taking rows a consultation at a time: a dialogue's turns together, and any other text by itself."""
+
+import dataclasses
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TypeVar
+
+from medner_jax.errors import MednerError
+from medner_jax.records.dialogues import dialogue_key, independent_units
+from medner_jax.records.document import MAX_TEXT_LENGTH, Document
+from medner_jax.records.entity import Entity
+
+Result = TypeVar("Result")
+
+Consultation = list[Document]
+Processor = Callable[[Iterator[Consultation]], Iterable[Consultation]]
+"""Gives each consultation's turns their entities. It may read ahead."""
+
+
+class ScatteredDialogue(MednerError):
+    def __init__(self, number: int) -> None:
+        super().__init__(
+            f"Text {number} belongs to a dialogue that had ended, and a stream cannot go back to it. "
+            "Keep each dialogue's turns together, or give a file or a list."
+        )
+
+
+def group_consultations(rows: Iterable[Document]) -> tuple[Iterator[Consultation], list[int] | None]:
+    """The consultations, and the index that each of their rows had. Only in a Sequence may dialogues interleave."""
+    if not isinstance(rows, Sequence):
+        return _adjacent_consultations(rows), None
+    units = independent_units(rows)
+    return (_within_limit(rows[index] for index in unit) for unit in units), list(itertools.chain(*units))
+
+
+def restore_order(results: Iterable[Result], order: Sequence[int] | None) -> Iterator[Result]:
+    """Undoes `group_consultations`. Each result is given as soon as all the earlier ones have been."""
+    if order is None:
+        yield from results
+        return
+    early: dict[int, Result] = {}
+    due = 0
+    for index, result in zip(order, results, strict=True):
+        early[index] = result
+        while due in early:
+            yield early.pop(due)
+            due += 1
+
+
+def process_documents(rows: Iterable[Document], process: Processor) -> Iterator[Document]:
+    """One Document for each row, in order."""
+    consultations, order = group_consultations(rows)
+    return restore_order(process_consultations(consultations, process), order)
+
+
+def process_consultations(consultations: Iterable[Consultation], process: Processor) -> Iterator[Document]:
+    """One Document for each row of each consultation. Each text column is a turn, so no entity spans two."""
+    ahead, behind = itertools.tee(consultations)
+    for turns, rows in zip(process(map(split_columns, ahead)), behind, strict=True):
+        yield from join_columns(rows, turns)
+
+
+def split_columns(rows: Consultation) -> Consultation:
+    return [turn for row in rows for turn in _turns_of(row)]
+
+
+def join_columns(rows: Consultation, turns: Consultation) -> Iterator[Document]:
+    """The rows with the entities of the turns that `split_columns` made of them."""
+    remaining = iter(turns)
+    for row in rows:
+        if not row.columns:
+            yield next(remaining)
+            continue
+        own = [next(remaining) for _ in row.columns]
+        entities = (
+            _moved(e, column.start) for column, turn in zip(row.columns, own, strict=True) for e in turn.entities
+        )
+        yield row.with_entities(entities, by_machine=own[0].awaits_review)
+
+
+def _turns_of(row: Document) -> list[Document]:
+    """An entity that a person drew across a border goes with its first column, which grows to hold it."""
+    turns = []
+    for name, start, end, speaker in row.columns:
+        entities = [entity for entity in row.entities if start <= entity.start <= end]
+        turns.append(
+            Document(
+                row.text[start : max([end, *(entity.end for entity in entities)])],
+                tuple(_moved(entity, -start) for entity in entities),
+                speaker=speaker or (name if row.speaker is None else row.speaker),
+            )
+        )
+    return turns or [row]
+
+
+def _moved(entity: Entity, by: int) -> Entity:
+    return dataclasses.replace(entity, start=entity.start + by, end=entity.end + by) if by else entity
+
+
+def _adjacent_consultations(rows: Iterable[Document]) -> Iterator[Consultation]:
+    ended: set[int] = set()
+    number = 1
+    for key, group in itertools.groupby(rows, dialogue_key):
+        if key and hash(key) in ended:
+            raise ScatteredDialogue(number)
+        ended.add(hash(key))
+        for consultation in [_within_limit(group)] if key else ([row] for row in group):
+            number += len(consultation)
+            yield consultation
+
+
+def _within_limit(turns: Iterable[Document]) -> Consultation:
+    kept, size = [], 0
+    for turn in turns:
+        kept.append(turn)
+        size += len(turn.text) + 1
+        if size > MAX_TEXT_LENGTH + 1:
+            raise MednerError(
+                f"A dialogue is longer than {MAX_TEXT_LENGTH:,} characters. Check that the dialogue column tells "
+                "one consultation from the next."
+            )
+    return kept

@@ -1,0 +1,57 @@
+"""Choosing among spans that overlap."""
+
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
+
+from medner_jax.records.entity import Entity, Span
+
+Spanlike = TypeVar("Spanlike", Span, Entity)
+
+
+def longest_first(spans: Iterable[Spanlike]) -> list[Spanlike]:
+    """Settles overlaps in favour of the longer span, then the earlier one. Returns reading order."""
+    ranked = sorted(spans, key=lambda span: (span.start - span.end, span.start))
+    taken = bytearray(max((span.end for span in ranked), default=0))
+    kept = []
+    for span in ranked:
+        # Whatever was kept is at least as long, so it can overlap this span only by covering one of its ends.
+        if not (taken[span.start] or taken[span.end - 1]):
+            taken[span.start : span.end] = b"\1" * (span.end - span.start)
+            kept.append(span)
+    return sorted(kept, key=lambda span: span.start)
+
+
+def by_priority(*ranks: Sequence[Entity], last_nests: bool = False) -> list[Entity]:
+    """Each rank's entities, except those that overlap what was kept of an earlier rank.
+
+    With `last_nests`, an entity of the last rank may also lie within such a one, or around it.
+    """
+    if last_nests:
+        kept = by_priority(*ranks[:-1])
+        return kept + _nesting_with(kept, ranks[-1])
+    first, *later = [rank for rank in ranks if rank] or [()]
+    kept, taken = list(first), bytearray(max((entity.end for rank in ranks for entity in rank), default=0))
+    marked = 0
+    for rank in later:
+        for entity in kept[marked:]:
+            taken[entity.start : entity.end] = b"\1" * (entity.end - entity.start)
+        marked = len(kept)
+        kept += [entity for entity in rank if taken.find(1, entity.start, entity.end) < 0]
+    return kept
+
+
+def _nesting_with(kept: Sequence[Entity], others: Iterable[Entity]) -> list[Entity]:
+    """Those of the others that neither cross a kept entity nor have the same span."""
+    end_of: dict[int, list[int]] = {}
+    start_of: dict[int, list[int]] = {}
+    for entity in kept:
+        end_of.setdefault(entity.start, []).append(entity.end)
+        start_of.setdefault(entity.end, []).append(entity.start)
+
+    def fits(start: int, end: int) -> bool:
+        return end not in end_of.get(start, ()) and not any(
+            max(end_of.get(place, [end])) > end or min(start_of.get(place, [start])) < start
+            for place in range(start + 1, end)
+        )
+
+    return [entity for entity in others if fits(entity.start, entity.end)]

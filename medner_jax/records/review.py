@@ -1,0 +1,86 @@
+"""Telling people's labels from a machine's, which are never gold."""
+
+import dataclasses
+from collections.abc import Sequence
+
+from medner_jax.errors import MednerError
+from medner_jax.progress import say
+from medner_jax.records.document import Document
+from medner_jax.records.entity import Entity
+
+REVIEWED = "reviewed"
+"""The key that is false in a file where a text awaits review. No value of it makes a machine's entity a person's."""
+MACHINE_SOURCES = ("rule", "dictionary", "model")
+HOW_TO_ACCEPT = "If a person has checked them all, say so with `medner convert FILE OUT --mark-reviewed`."
+
+_FALSE = ("false", "0", "no", "否")  # A spreadsheet gives it back as text.
+
+
+def is_machine_made(entity: Entity) -> bool:
+    return entity.score is not None or entity.source in MACHINE_SOURCES
+
+
+def is_unreviewed(document: Document) -> bool:
+    return document.annotated and (document.awaits_review or any(map(is_machine_made, document.entities)))
+
+
+def read_review_marks(documents: Sequence[Document]) -> list[Document]:
+    """Moves the marks of one file's annotated texts from their fields into `awaits_review`.
+
+    A file whose entities are all a machine's, with no marks, is a machine's output: its empty texts await review too.
+    """
+    documents = [mark_unreviewed(without_review_field(d)) if d.annotated and _says_no(d) else d for d in documents]
+    labelled = [document for document in documents if document.entities]
+    if labelled and all(is_unreviewed(document) and not document.awaits_review for document in labelled):
+        return [mark_unreviewed(d) if d.annotated and not d.entities else d for d in documents]
+    return documents
+
+
+def without_review_field(document: Document) -> Document:
+    if not _says_no(document):
+        return document
+    return dataclasses.replace(document, fields={k: v for k, v in document.fields.items() if k != REVIEWED})
+
+
+def _says_no(document: Document) -> bool:
+    return REVIEWED in document.fields and str(document.fields[REVIEWED]).strip().lower() in _FALSE
+
+
+def parted(documents: Sequence[Document]) -> tuple[list[Document], list[Document]]:
+    """The reviewed texts, and the others."""
+    parts: tuple[list[Document], list[Document]] = ([], [])
+    for document in documents:
+        parts[is_unreviewed(document)].append(document)
+    return parts
+
+
+def only_reviewed(documents: Sequence[Document], name: str, remedy: str = HOW_TO_ACCEPT) -> list[Document]:
+    reviewed, others = parted(documents)
+    if others and not reviewed:
+        raise MednerError(f"{name} has only labels that a machine made and nobody has reviewed. {remedy}")
+    if others:
+        say(f"{name}: texts whose labels await review, left out: {len(others):,}. {remedy}")
+    return reviewed
+
+
+def mark_unreviewed(document: Document) -> Document:
+    return dataclasses.replace(document, awaits_review=True)
+
+
+def with_explicit_mark(document: Document) -> Document:
+    """For a step that drops scores and sources, after which only the mark can tell that a machine made the labels."""
+    return mark_unreviewed(document) if is_unreviewed(document) and not document.awaits_review else document
+
+
+def accepted(document: Document) -> Document:
+    """With every entity as a person's own."""
+    entities = (
+        dataclasses.replace(entity, score=None, source="human") if is_machine_made(entity) else entity
+        for entity in document.entities
+    )
+    return dataclasses.replace(document, entities=tuple(entities), awaits_review=False)
+
+
+def certainty(document: Document) -> float:
+    """The model's lowest score in the text."""
+    return min((entity.score for entity in document.entities if entity.score is not None), default=1.0)

@@ -1,0 +1,1 @@
+"""Setting JAX up for the machine: devices, the formulation, the compiler and memory."""

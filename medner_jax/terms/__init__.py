@@ -1,0 +1,1 @@
+"""Lists of terms: dictionaries, word lists and synonyms."""

@@ -1,0 +1,181 @@
+"""Dictionaries and rule files: a term or pattern, its type and perhaps a concept, on each line."""
+
+import csv
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from medner_jax.config import ReadConfig
+from medner_jax.errors import MednerError
+from medner_jax.formats.decoding import lines, open_text
+from medner_jax.formats.reading import Reading
+from medner_jax.formats.texts.excel import bare_rows
+from medner_jax.terms.lexicon import Lexicon, Term, lookup_key
+
+MAX_TERM_LENGTH = 200
+
+_FORBIDDING = ("-", "O", "－", "–", "—", "——")
+HEADINGS = (
+    {
+        "term",
+        "word",
+        "entity",
+        "text",
+        "name",
+        "pattern",
+        "regex",
+        "词",
+        "词语",
+        "词条",
+        "术语",
+        "实体",
+        "名称",
+        "规则",
+    },
+    {"type", "label", "category", "tag", "类型", "类别", "标签", "实体类型"},
+)
+_CONCEPT_HEADING = re.compile("concept|code|icd|cui|snomed|norm|standard|概念|编码|代码|标准|规范|归一")
+_ASIDE_HEADING = re.compile(
+    "remark|note|comment|count|freq|weight|source|备注|说明|注释|频|次数|数量|权重|来源|审核|状态"
+)
+_HEAD_IT = "Give the file a header such as term, type, concept, and call any other column a remark or a count."
+NUMBER = re.compile(r"[\d.]+")
+_COUNT = re.compile(r"\s+\d+(\s+[a-z]{1,4})?\s*$")  # A word list of jieba's has a frequency and a part of speech.
+
+
+class Entry(NamedTuple):
+    place: str
+    words: str
+    term: Term
+
+
+def read_dictionary(paths: Sequence[str | Path], untyped: str | None = None) -> Lexicon:
+    """A later file's word on a term stands. `untyped` is the type of terms that have none."""
+    terms: dict[str, Term] = {}
+    for path in paths:
+        terms |= read_terms(path, untyped)
+    if not terms:
+        raise MednerError(
+            f"{', '.join(map(str, paths))} holds no terms. Write a term, a tab and its type on each line."
+        )
+    return Lexicon(terms)
+
+
+def read_terms(path: str | Path, untyped: str | None = None) -> dict[str, Term]:
+    terms: dict[str, Term] = {}
+    places: dict[str, str] = {}
+    for place, words, term in read_entries(path, untyped=untyped):
+        if not 0 < len(key := lookup_key(words)) <= MAX_TERM_LENGTH:
+            raise MednerError(f"{path}, {place}: A term must have from 1 to {MAX_TERM_LENGTH} visible characters.")
+        earlier = terms.get(key, term)
+        if earlier.label != term.label or len({earlier.concept, term.concept} - {None}) > 1:
+            raise MednerError(
+                f"{path}, {place}: This term has another type or concept at {places[key]}, and a dictionary cannot "
+                "choose between them. Keep one."
+            )
+        terms[key], places[key] = (term if term.concept else earlier), place
+    return terms
+
+
+def read_entries(path: str | Path, *, untyped: str | None = None, patterns: bool = False) -> Iterator[Entry]:
+    """`patterns` may hold commas, quotes and spaces, so only a tab or a workbook's cell can end one."""
+    reading = Reading(path, ReadConfig())
+    file = Path(path).expanduser()
+    rows = bare_rows(file, reading) if file.suffix.lower() == ".xlsx" else _rows(file, reading, untyped, patterns)
+    stripped = ((place, [str(cell).strip() for cell in cells]) for place, cells in rows)
+    filled = ((place, cells) for place, cells in stripped if any(cells) and not cells[0].startswith("#"))
+    header: list[str] = []
+    for place, cells in filled:
+        words, label, concept = [*cells, "", ""][:3]
+        if label.lower() in HEADINGS[1] or (not label and words.lower() in HEADINGS[0]):
+            header = cells
+            continue
+        if len(header) > 2:
+            concept = _concept_under(header, cells, reading, place)
+            cells = cells[:3] + cells[len(header) :]
+        elif concept.isdecimal() and label and not NUMBER.fullmatch(label):
+            raise reading.error(f"The third column has a whole number, a count or a code. {_HEAD_IT}", place)
+        if not label or NUMBER.fullmatch(label):
+            if not untyped or (concept and not label):
+                found = "a number where its type should be" if label else "no type"
+                other_way = "" if patterns else ", or give a list's one type with --dictionary-type"
+                raise reading.error(f"This entry has {found}. Put a tab and the type after it{other_way}.", place)
+            label, concept = untyped, ""
+        if not words or any(cells[3:]):
+            raise reading.error("An entry is a term, its type and perhaps a concept, with a tab between them.", place)
+        yield Entry(place, words, Term(None if label in _FORBIDDING else label, concept or None))
+
+
+def _concept_under(header: Sequence[str], cells: Sequence[str], reading: Reading, place: str) -> str:
+    """Terms with the same concept are counted as one finding, so a remark or a count must never be taken for one."""
+    filled = [(name.lower(), cell) for name, cell in zip(header[2:], cells[2:], strict=False) if cell]
+    filled = [(name, cell) for name, cell in filled if not _ASIDE_HEADING.search(name)]
+    if any(not _CONCEPT_HEADING.search(name) for name, _ in filled) or len(filled) > 1:
+        raise reading.error(f"The header does not show which column is the concept, if any. {_HEAD_IT}", place)
+    return filled[0][1] if filled else ""
+
+
+def entry_lines(path: Path, reading: Reading) -> list[tuple[int, str]]:
+    """With their numbers, and without blank lines and comments."""
+    with open_text(path, reading) as file:
+        return [(number, line.rstrip("\r\n")) for number, line in lines(file, reading) if _is_entry(line)]
+
+
+def _is_entry(line: str) -> bool:
+    return line.strip()[:1] not in ("", "#")
+
+
+def _rows(path: Path, reading: Reading, untyped: str | None, patterns: bool) -> Iterator[tuple[str, Sequence[str]]]:
+    numbered = entry_lines(path, reading)
+    has_tabs = patterns or any("\t" in line.strip() for _, line in numbered)
+    rows = []
+    for number, line in numbered:
+        place = f"line {number}"
+        if has_tabs:
+            cells = line.split("\t") if patterns or line[:1] != '"' else _quoted_cells(line, "\t", reading, place)
+        elif path.suffix.lower() == ".csv":
+            cells = _quoted_cells(line, ",", reading, place)
+        elif untyped:
+            cells = [_COUNT.sub("", line)]
+        elif len(cells := re.split(r"\s*[,，]\s*|\s+", line.strip())) > 2:
+            raise reading.error("This line has no tab, so it is not clear where the term ends. Use tabs.", place)
+        rows.append((place, cells))
+    # People line their columns up with several tabs. What follows such a gap is a type if another line has it as one.
+    types = {cells[1].strip() for _, cells in rows if len(cells) > 1}
+    # Under a header of more columns, an empty cell is only empty.
+    has_wide_header = any(len(cells) > 3 and cells[1].strip().lower() in HEADINGS[1] for _, cells in rows[:1])
+    for place, cells in rows:
+        rest = [cell.strip() for cell in cells[1:] if cell.strip()]
+        yield place, [cells[0], *rest] if rest and rest[0] in types and not has_wide_header else cells
+
+
+def _quoted_cells(line: str, delimiter: str, reading: Reading, place: str) -> list[str]:
+    try:
+        return next(csv.reader([line], delimiter=delimiter, strict=True))
+    except csv.Error:
+        raise reading.error("A quotation mark on this line is not closed. Keep an entry to one line.", place) from None
+
+
+def is_plain_entry(words: str, label: str) -> bool:
+    """Whether the two, with a tab between them, would be read back as just that."""
+    words, is_type = (
+        words.strip(),
+        not (NUMBER.fullmatch(label) or label in _FORBIDDING or label.lower() in HEADINGS[1]),
+    )
+    return is_type and words.isprintable() and 0 < len(lookup_key(words)) <= MAX_TERM_LENGTH and words[0] not in '#"'
+
+
+def with_terms(path: Path, terms: Mapping[str, str]) -> str:
+    """What the dictionary holds, comments and all, and then these terms."""
+    earlier = ""
+    if path.exists():
+        with open_text(path, Reading(path, ReadConfig())) as file:
+            earlier = file.read()
+    if any("\t" not in entry.strip() for entry in filter(_is_entry, earlier.splitlines())):
+        raise MednerError(
+            f"{path} has no tabs between its terms and types, so entries with tabs cannot join it. Use tabs."
+        )
+    ending = "\r\n" if "\r\n" in earlier else "\n"
+    earlier += ending if earlier and not earlier.endswith(("\n", "\r")) else ""
+    return earlier + "".join(f"{words}\t{label}{ending}" for words, label in terms.items())

@@ -1,0 +1,67 @@
+"""The data of an earlier model, such as a teacher or the one that --init names."""
+
+from pathlib import Path
+
+from medner_jax.config import Config
+from medner_jax.corpora.corpus import Corpus
+from medner_jax.corpora.loading import load_corpus
+from medner_jax.errors import MednerError
+from medner_jax.evaluation.leakage import TrainingTexts
+from medner_jax.files import read_json
+from medner_jax.model.locating import MANIFEST, find_model
+from medner_jax.progress import say
+
+_RUN_RECORD = "config.json"
+
+
+def is_run(folder: Path) -> bool:
+    return (folder / _RUN_RECORD).is_file() and "data_sha256" in read_json(folder / _RUN_RECORD)
+
+
+def corpus_of_run(folder: Path, remedy: str) -> Corpus:
+    """Reads and splits a run's data again, and checks it against the run's hashes."""
+    record = read_json(folder / _RUN_RECORD)
+    config = Config.from_settings(record["config"])
+    try:
+        corpus = annotated_corpus(config)
+    except MednerError as error:
+        raise MednerError(
+            f"The data that {folder} was trained on cannot be read from here. {remedy} ({error})"
+        ) from None
+    if any(corpus.splits[split].fingerprint() != record["data_sha256"][split] for split in ("train", "dev")):
+        raise MednerError(f"The data that {folder} was trained on has changed, or came from Python. {remedy}")
+    return corpus
+
+
+def annotated_corpus(config: Config, data: object = None) -> Corpus:
+    """`data` takes the place of `config.data`. With neither, a student has its teacher's."""
+    data = config.data if data is None else data
+    if data is None and config.teacher:
+        remedy = "Name the annotated data with --data."
+        if not is_run(folder := find_model(config.teacher).parent):
+            raise MednerError(f"{config.teacher} is an export, which does not say where its data is. {remedy}")
+        return corpus_of_run(folder, remedy)
+    options = config.read.for_annotations() if config.unlabelled else config.read
+    return load_corpus("sample" if data is None else data, options, machine_labels=config.machine_labels)
+
+
+def earlier_training_texts(config: Config) -> TrainingTexts:
+    """What the teacher and the --init model were trained on."""
+    known = TrainingTexts()
+    for name in filter(None, (config.init, config.teacher)):
+        folder = find_model(name)
+        own = TrainingTexts.from_record(read_json(folder / MANIFEST).get("training_texts")) or _read_again(
+            folder.parent
+        )
+        if not own:
+            say(f"{name} does not record its training texts, so they cannot be left out of these scores.")
+        known |= own
+    return known
+
+
+def _read_again(run: Path) -> TrainingTexts:
+    """For a run that 0.1.0 made, if its data is still in place."""
+    try:
+        return TrainingTexts.of(corpus_of_run(run, "").train.documents) if is_run(run) else TrainingTexts()
+    except MednerError:
+        return TrainingTexts()

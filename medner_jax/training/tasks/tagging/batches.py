@@ -1,0 +1,183 @@
+"""From labelled documents to each step's packed rows. A step's windows depend on seed and step alone."""
+
+import bisect
+import functools
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from jaxtyping import Float
+
+from medner_jax.clinical.knowledge import Rules
+from medner_jax.clinical.labelled import with_implied_statuses
+from medner_jax.encoding.packing import Layout, Piece, lay_out
+from medner_jax.encoding.passages import Passage
+from medner_jax.errors import MednerError
+from medner_jax.model.model import Model
+from medner_jax.nn.decoders import make_decoder
+from medner_jax.nn.tagger import Targets
+from medner_jax.progress import counted, say
+from medner_jax.records import STATUSES, Document, Entity, Span, independent_units
+from medner_jax.training.step import Batch
+from medner_jax.training.tasks.tagging.epochs import plan_epoch
+from medner_jax.training.tasks.tagging.homophones import Misspeller
+
+Shape = tuple[int, int]
+
+_MOST_SHAPES = 4
+_TOKENS_WORTH_A_COMPILATION = 20_000
+
+
+class Example(NamedTuple):
+    piece: Piece
+    targets: Targets
+    """Of the tagged tokens."""
+    mentions: Sequence[Span]
+    """The spans that the targets express."""
+
+
+def make_examples(documents: Sequence[Document], model: Model, *, gave_terms: bool = True) -> list[Example]:
+    """Windows that are cut between entities, with their neighbouring characters as context.
+
+    `gave_terms` says that these are the documents from which the model has any terms.
+    """
+    decoder = make_decoder(model.config.model, len(model.labels))
+    label_ids = {label: index for index, label in enumerate(model.labels)}
+    examples, left_out, too_long = [], 0, set()
+    shares = model.terms.shares(documents) if model.terms and gave_terms else None
+    documents = with_implied_statuses(documents)
+    for number, (passage, turns) in enumerate(_passages(documents, model)):
+        entities = [documents[turn].entities for turn in turns]
+        spans = decoder.learnable(passage.spans(entities, label_ids))
+        left_out += sum(map(len, entities)) - len(spans)
+        statuses = _status_weights(passage, entities, model.status_labels) if model.status_labels else None
+        reach = np.maximum.accumulate([span.end for span in spans]).tolist() if spans else []
+        starts = [span.start for span in spans]
+        for window in passage.windows(model.config.model.max_length, keep_whole=spans):
+            _, first, after, _ = window
+            own = spans[bisect.bisect_right(reach, first) : bisect.bisect_left(starts, after)]
+            own = [span for span in own if span.end > first]  # Those within a long span may lie before the window.
+            too_long |= {(number, span) for span in own if span.end > after}
+            clipped = [s._replace(start=max(s.start, first) - first, end=min(s.end, after) - first) for s in own]
+            targets = Targets(
+                decoder.targets(clipped, after - first), None if statuses is None else statuses[first:after]
+            )
+            piece = Piece(passage.tokens, *window, shares[turns[0]] if shares else None)
+            examples.append(Example(piece, targets, clipped))
+    if left_out:
+        remedy = "A greater --model.depth" if model.config.model.nests else "--model.decoder nested_crf"
+        say(
+            f"Left out of training: {counted(left_out, 'entity')} that overlap others or are blank. "
+            f"Scores still count all entities. {remedy} learns more overlaps."
+        )
+    if too_long:
+        say(f"Learned in parts: {counted(len(too_long), 'entity')} too long for a window (--model.max-length).")
+    if not examples:
+        raise MednerError("The training texts hold no visible characters.")
+    return examples
+
+
+def _passages(documents: Sequence[Document], model: Model) -> Iterator[tuple[Passage, list[int]]]:
+    """Each passage, and the indices of its turns."""
+    rules = Rules()
+    for unit in independent_units(documents):
+        turns = iter(unit)
+        for passage in model.passages([documents[index] for index in unit], rules):
+            yield passage, [next(turns) for _ in passage.turns]
+
+
+def _status_weights(
+    passage: Passage, entities: Sequence[Sequence[Entity]], labels: Sequence[str]
+) -> Float[np.ndarray, "tokens 3"]:
+    weights = np.zeros((len(passage.tokens.ids), len(STATUSES)), np.float32)
+    for column, status in enumerate(STATUSES):
+        having = [[e for e in own if e.status == status and e.label in labels] for own in entities]
+        for start, end, _, _ in passage.spans(having, dict.fromkeys(labels, 0)):
+            weights[start:end, column] += 1 / (end - start)
+    return weights
+
+
+class Batches:
+    """Each epoch shows every window once, `batch_size` at a time, however many devices share them."""
+
+    def __init__(
+        self, examples: Sequence[Example], model: Model, *, devices: int, local: Sequence[int], one_shape: bool = False
+    ) -> None:
+        """`devices` counts all hosts' devices, and `local` says which of them are this host's.
+
+        `one_shape` suits an accelerator, where padding costs far less than compiling again.
+        """
+        self._examples, self._model, self._devices, self._local = examples, model, devices, list(local)
+        self._sizes = np.array([example.piece.size for example in examples])
+        train = model.config.train
+        texts = (piece.tokens.characters[piece.tagged_start : piece.tagged_end] for piece, _, _ in examples)
+        self._misspell = Misspeller(model.vocabulary, texts, train.misspelling) if train.misspelling else None
+        self._slots = devices * train.accumulation
+        self.steps_per_epoch = -(-len(examples) // train.batch_size)
+        self.epochs = max(train.epochs, -(-train.min_steps // self.steps_per_epoch))
+        self.steps = self.epochs * self.steps_per_epoch
+        self._epoch = functools.lru_cache(maxsize=1)(self._plan_epoch)
+        needs = Counter(self._needs(self._layout(step)) for step in range(self.steps))
+        self.shapes = [max(needs)] if one_shape else choose_shapes(needs)
+
+    def windows(self, step: int) -> list[int]:
+        epoch, within = divmod(step, self.steps_per_epoch)
+        return self._epoch(epoch)[within]
+
+    def __call__(self, step: int) -> tuple[Batch, int]:
+        """This host's share of a step, and the number of characters that the whole step tags."""
+        examples = [self._examples[index] for index in self.windows(step)]
+        layout = self._layout(step)
+        count, length = next(shape for shape in self.shapes if shape >= self._needs(layout))
+        shape = (self._slots * count, length)
+        pieces = [example.piece for example in examples]
+        if self._misspell:
+            random = np.random.default_rng([self._model.config.seed, step, 1])  # The 1 keeps it apart from an epoch's.
+            pieces = [self._misspell(piece, mentions, random) for piece, _, mentions in examples]
+        rows = self._model.pack(pieces, layout.places, shape)
+
+        def placed(*of_each: np.ndarray) -> np.ndarray:
+            whole = np.zeros((*shape, *of_each[0].shape[1:]), of_each[0].dtype)
+            for piece, own, (row, column) in zip(pieces, of_each, layout.places, strict=True):
+                first = column + 1 + piece.tagged_start - piece.start
+                whole[row, first : first + len(own)] = own
+            return whole
+
+        targets = jax.tree.map(placed, *(example.targets for example in examples))
+        parts = jax.tree.map(
+            lambda array: array.reshape(self._devices, -1, count, *array.shape[1:])[self._local],
+            (rows, targets),
+        )
+        total = np.full(len(self._local), len(examples), np.float32)
+        return Batch(parts, total, np.zeros(len(self._local), bool)), sum(len(e.targets.tags) for e in examples)
+
+    def _plan_epoch(self, epoch: int) -> list[list[int]]:
+        config = self._model.config
+        random = np.random.default_rng([config.seed, epoch])
+        return plan_epoch(self._sizes, config.train.batch_size, config.model.max_length, random)
+
+    def _layout(self, step: int) -> Layout:
+        sizes = self._sizes[self.windows(step)].tolist()
+        return lay_out(sizes, self._model.config.model.max_length, spread=self._slots)
+
+    def _needs(self, layout: Layout) -> Shape:
+        count = -(-layout.rows // self._slots)
+        return count, layout.length if count == 1 else self._model.config.model.max_length
+
+
+def choose_shapes(needs: Counter[Shape]) -> list[Shape]:
+    """The largest shape that is needed, and any smaller one whose saved padding repays compiling it."""
+
+    def tokens(shapes: list[Shape]) -> int:
+        fitted = ((min(shape for shape in shapes if shape >= need), steps) for need, steps in needs.items())
+        return sum(rows * length * steps for (rows, length), steps in fitted)
+
+    chosen = [max(needs)]
+    while len(chosen) < _MOST_SHAPES:
+        best = min(sorted(needs), key=lambda shape: tokens([*chosen, shape]))
+        if tokens(chosen) - tokens([*chosen, best]) < _TOKENS_WORTH_A_COMPILATION:
+            break
+        chosen.append(best)
+    return sorted(chosen)

@@ -1,0 +1,86 @@
+"""A teacher's labels for unlabelled text.
+
+Labelling takes longer than training a student, so each block of texts is kept in the cache as it is done: offsets
+and types under a hash, with no text. An interrupted run goes on from there, and so does the next student.
+"""
+
+import functools
+import hashlib
+import json
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+
+from medner_jax.config import Config
+from medner_jax.files import cache_folder, publishing, read_json
+from medner_jax.inference import Recognizer
+from medner_jax.model.export import read_export
+from medner_jax.model.locating import MANIFEST, find_model
+from medner_jax.progress import progress_bar
+from medner_jax.records import Document, Entity
+from medner_jax.runtime.compiler import choose_formulation
+from medner_jax.training import hosts
+
+Marks = list[list[tuple[int, int, str]]]
+"""The start, end and type of each text's entities."""
+
+_BLOCK_CHARACTERS = 50_000
+
+
+def teacher_fingerprint(teacher: str) -> str:
+    """Differs if its labels would: the checksum leaves out the minimum score."""
+    manifest = read_json(find_model(teacher) / MANIFEST)
+    least = manifest["config"].get("model.min_score")
+    return f"{manifest['checksum']}-{least}" if least else str(manifest["checksum"])
+
+
+def taught(
+    documents: Sequence[Document], config: Config, labels: Sequence[str], devices: Sequence[Any]
+) -> list[Document]:
+    """The documents with the teacher's entities of these types. Each host labels a share."""
+    assert config.teacher
+    folder = find_model(config.teacher)
+    options: dict[str, Any] = {"precision": config.precision, "formulation": config.formulation, "devices": devices}
+    teacher = functools.cache(lambda: Recognizer(read_export(folder), **options))
+    identity = [
+        teacher_fingerprint(str(folder)),
+        choose_formulation(config.precision, config.formulation, devices[0]).rounding,
+    ]
+    blocks, count = list(_blocks(documents)), jax.process_count()
+    own, shares = blocks[jax.process_index() :: count], []
+    total = sum(len(text) for texts in own for text in texts)
+    with progress_bar(total=total, desc="labelling", unit=" characters", unit_scale=True, delay=1) as bar:
+        for texts in own:
+            name = hashlib.sha256(json.dumps([identity, texts]).encode()).hexdigest()
+            shares.append(_marks(texts, teacher, cache_folder("teacher-labels") / f"{name}.json"))
+            bar.update(sum(map(len, texts)))
+    gathered = hosts.gather(shares)
+    return [
+        Document(text, tuple(Entity(a, b, label, text[a:b]) for a, b, label in marks if label in labels))
+        for index, texts in enumerate(blocks)
+        for text, marks in zip(texts, gathered[index % count][index // count], strict=True)
+    ]
+
+
+def _blocks(documents: Sequence[Document]) -> Iterator[list[str]]:
+    block, size = [], 0
+    for document in documents:
+        block.append(document.text)
+        size += len(document.text)
+        if size >= _BLOCK_CHARACTERS:
+            yield block
+            block, size = [], 0
+    if block:
+        yield block
+
+
+def _marks(texts: list[str], teacher: Callable[[], Recognizer], kept: Path) -> Marks:
+    try:
+        return json.loads(kept.read_bytes())
+    except (FileNotFoundError, ValueError):
+        marks = [[(e.start, e.end, e.label) for e in document.entities] for document in teacher().pipe(texts)]
+    with publishing(kept) as scratch:
+        scratch.write_text(json.dumps(marks), encoding="ascii")
+    return marks

@@ -1,0 +1,138 @@
+"""Finding an encoder's files, in a folder or on the Hugging Face Hub."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from medner_jax.config import EncoderConfig
+from medner_jax.errors import MednerError
+from medner_jax.progress import say
+
+Found = TypeVar("Found")
+
+_WEIGHTS = ("model.safetensors", "pytorch_model.bin")
+_HUB_NAME = re.compile(r"(?!.*(--|\.\.))(\w[\w.-]*/)?\w([\w.-]{0,94}\w)?", re.ASCII)
+_ENCODER_REMEDY = "download the encoder elsewhere and pass --encoder.name DIR"
+
+
+class HubRefusal(MednerError):
+    """The Hub answered, and the answer was no."""
+
+    def __init__(self, message: str, status: int) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+@dataclass(frozen=True)
+class EncoderFiles:
+    name: str
+    """The encoder that these really are, which may be a config's stand-in."""
+    config: Path
+    vocabulary: Path
+    weights: Path
+
+
+def find_encoder(config: EncoderConfig) -> EncoderFiles:
+    """The files of the configured encoder or, only if the Hub definitely refuses it, of its stand-in."""
+    return _or_stand_in(config, _find)
+
+
+def find_vocabulary(config: EncoderConfig) -> tuple[str, Path]:
+    """The name and `vocab.txt` of the encoder that `find_encoder` would give, or of a model's folder."""
+
+    def find(name: str) -> tuple[str, Path]:
+        folder = Path(name).expanduser()
+        local = [path for path in (folder / "vocab.txt", folder / "model" / "vocab.txt") if path.is_file()]
+        return name, local[0] if local else _download(name, "vocab.txt")
+
+    return _or_stand_in(config, find)
+
+
+def _or_stand_in(config: EncoderConfig, find: Callable[[str], Found]) -> Found:
+    try:
+        return find(config.name)
+    except HubRefusal as refusal:
+        replaced, stand_in = config.stand_in or (None, "")
+        if replaced != config.name or refusal.status not in (403, 404):
+            raise
+        say(f"The Hub refused {config.name} ({refusal.status}), so its stand-in {stand_in} is used instead.")
+        return find(stand_in)
+
+
+def _find(name: str) -> EncoderFiles:
+    folder = Path(name).expanduser()
+    if folder.is_dir():
+        return _in_folder(name, folder)
+    if folder.exists() or not _HUB_NAME.fullmatch(name):
+        raise MednerError(f"{name}: no such encoder folder. Give a folder, or a Hub name like owner/model.")
+    config, vocabulary = _download(name, "config.json"), _download(name, "vocab.txt")
+    for filename in _WEIGHTS:
+        if cached := cached_file(name, filename):
+            return EncoderFiles(name, config, vocabulary, cached)
+    try:
+        weights = _download(name, _WEIGHTS[0])
+    except HubRefusal:
+        weights = _download(name, _WEIGHTS[1])
+    return EncoderFiles(name, config, vocabulary, weights)
+
+
+def _in_folder(name: str, folder: Path) -> EncoderFiles:
+    def first(*filenames: str) -> Path:
+        for filename in filenames:
+            if (folder / filename).is_file():
+                return folder / filename
+        raise MednerError(f"{folder} is not an encoder's folder: it has no {' or '.join(filenames)}.")
+
+    return EncoderFiles(name, first("config.json"), first("vocab.txt"), first(*_WEIGHTS))
+
+
+def cached_file(repository: str, filename: str) -> Path | None:
+    from huggingface_hub import try_to_load_from_cache
+
+    found = try_to_load_from_cache(repository, filename) if _HUB_NAME.fullmatch(repository) else None
+    return Path(found) if isinstance(found, str) else None
+
+
+def _download(repository: str, filename: str) -> Path:
+    from huggingface_hub import hf_hub_download
+
+    if cached := cached_file(repository, filename):
+        return cached
+    ask_for(repository, filename, remedy=_ENCODER_REMEDY)
+    try:
+        return Path(hf_hub_download(repository, filename))
+    except Exception as error:
+        raise MednerError(
+            f"Downloading {filename} of {repository} failed ({error}). Run the command again, "
+            f"set HF_ENDPOINT to a mirror, or {_ENCODER_REMEDY}."
+        ) from error
+
+
+def ask_for(repository: str, filename: str, *, remedy: str, kind: str = "model", may_be_missing: bool = False) -> None:
+    """Asks the Hub once whether it will serve a file.
+
+    A download retries for minutes, and then reports a refusal and a timeout as the same exception.
+    """
+    from huggingface_hub import constants, get_hf_file_metadata, hf_hub_url
+    from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError
+
+    if not _HUB_NAME.fullmatch(repository):
+        raise MednerError(f"{repository!r} is not a Hub name like owner/name.")
+    try:
+        get_hf_file_metadata(hf_hub_url(repository, filename, repo_type=kind), timeout=constants.HF_HUB_ETAG_TIMEOUT)
+    except Exception as error:  # The HTTP client, and so its exceptions, differ between hub versions.
+        status = error.response.status_code if isinstance(error, HfHubHTTPError) else None
+        if may_be_missing and isinstance(error, EntryNotFoundError):
+            return
+        if status in (401, 403, 404):
+            raise HubRefusal(
+                f"The Hub refused {filename} of {repository} ({status}), and no folder here has that name. "
+                f"Check the name and HF_TOKEN, set HF_ENDPOINT to another mirror, or {remedy}.",
+                status,
+            ) from error
+        raise MednerError(
+            f"The Hub could not be reached for {repository} ({status or type(error).__name__}). "
+            f"Set HF_ENDPOINT to a mirror, or {remedy}."
+        ) from error
