@@ -9,8 +9,8 @@ from collections import Counter, defaultdict
 
 from medner_jax import ReadConfig
 from medner_jax.annotation.proposing import Proposer
-from medner_jax.annotation.rounds import new_terms
-from medner_jax.cli.process import collect_seldom
+from medner_jax.annotation.rounds import find_new_terms
+from medner_jax.cli.process import reduce_garbage_collection
 from medner_jax.corpora import load_corpus
 from medner_jax.evaluation.scores import count_by_type, summarise
 from medner_jax.terms.lexicon import Lexicon, Term, lookup_key
@@ -21,14 +21,14 @@ TERMS, CHARACTERS = 100_000, 1_000_000
 
 
 def main(data: str) -> None:
-    collect_seldom()
+    reduce_garbage_collection()
     corpus = load_corpus(data, ReadConfig())
     train, gold = corpus.train.documents, (corpus.test or corpus.dev).documents
     types: dict[str, Counter[str]] = defaultdict(Counter)
     for entity in (entity for document in train for entity in document.entities):
         types[lookup_key(entity.text)][entity.label] += 1
     every = {key: Term(counts.most_common(1)[0][0]) for key, counts in types.items() if key}
-    accepted = {lookup_key(words): Term(label) for words, label in new_terms(train, {}).items()}
+    accepted = {lookup_key(words): Term(label) for words, label in find_new_terms(train, {}).items()}
     for name, terms in {"Every training mention": every, "Those that `medner accept` adds": accepted}.items():
         found = list(Proposer(Lexicon(terms))([document.with_entities(()) for document in gold]))
         scores = summarise(count_by_type(gold, found))
@@ -42,7 +42,7 @@ def main(data: str) -> None:
     lexicon, texts = Lexicon(large), [document.text for document in train]
     texts *= -(-CHARACTERS // sum(map(len, texts)))
     for name, parts in {f"{len(texts):,} texts": texts, "one text": ["\n".join(texts)]}.items():
-        taken = seconds(lambda parts=parts: list(map(lexicon.amended, parts)), 3)  # type: ignore[misc]
+        taken = seconds(lambda parts=parts: list(map(lexicon.merge_matches, parts)), 3)  # type: ignore[misc]
         print(f"Matching {name}, to entities: {sum(map(len, parts)) / taken:,.0f} characters a second")
 
 

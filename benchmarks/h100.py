@@ -21,12 +21,12 @@ from medner_jax.inference.network import Network, usual_rows
 from medner_jax.model.model import Model
 from medner_jax.nn.bert import Architecture
 from medner_jax.nn.small import small_architecture
-from medner_jax.nn.stacking import arranged
+from medner_jax.nn.stacking import arrange_params
 from medner_jax.runtime.compiler import choose_formulation
-from medner_jax.training.run import tagging_loss
 from medner_jax.training.step import first_state, make_step
 from medner_jax.training.tasks.tagging.batches import Batches, make_examples
 from medner_jax.training.tasks.tagging.optimizer import make_optimizer
+from medner_jax.training.tasks.tagging.task import tagging_loss
 from medner_jax.weights.self_check import BASE, LARGE
 
 from described_card import CARDS, cost_of, described_device
@@ -105,7 +105,7 @@ def measure(case: Case, dump: Path | None = None) -> dict[str, dict[str, Any]]:
     network = Network(model, form, case.rows or usual_rows(device, model), [device])
     batches = Batches(make_examples(documents, model), model, devices=1, local=[0], one_shape=True)
     optimizer = make_optimizer(model.config, batches.steps)
-    state = arranged(jax.eval_shape(lambda params: first_state(params, optimizer, 0), model.params), form)
+    state = arrange_params(jax.eval_shape(lambda params: first_state(params, optimizer, 0), model.params), form)
     step = make_step(tagging_loss(model, form), optimizer, [device], form)
 
     def report(name: str, shape: tuple[int, int], trace: Callable[[], jax.stages.Traced]) -> dict[str, Any]:

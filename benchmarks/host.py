@@ -11,10 +11,11 @@ from collections.abc import Sequence
 import medner_jax
 from medner_jax import StatusConfig
 from medner_jax.cli.options import add_reading_options, reading_options
-from medner_jax.cli.process import collect_seldom, keep_freed_memory
+from medner_jax.cli.process import keep_freed_memory, reduce_garbage_collection
 from medner_jax.encoding.packing import Rows
 from medner_jax.formats import read_texts
 from medner_jax.inference import Recognizer
+from medner_jax.inference.forward import ModelForward
 from medner_jax.nn.tagger import Tagging
 
 _ROWS_ON_A_CARD = 64
@@ -22,14 +23,16 @@ _ROWS_ON_A_CARD = 64
 
 def replay_network(recognizer: Recognizer) -> None:
     """From now on, the network runs only for rows that it has not seen."""
-    run, seen = recognizer.network.run, dict[bytes, Tagging]()
+    assert isinstance(recognizer.forward, ModelForward)
+    network = recognizer.forward.network
+    run, seen = network.run, dict[bytes, Tagging]()
 
     def replayed(rows: Rows) -> Tagging:
         if (key := rows.ids.tobytes()) not in seen:
             seen[key] = run(rows)
         return seen[key]
 
-    recognizer.network.run = replayed  # type: ignore[method-assign]
+    network.run = replayed  # type: ignore[method-assign]
 
 
 def characters_a_cpu_second(recognizer: Recognizer, texts: Sequence[str]) -> float:
@@ -45,7 +48,7 @@ def main() -> None:
     add_reading_options(parser, annotations=False)
     arguments = parser.parse_args()
     keep_freed_memory()
-    collect_seldom()
+    reduce_garbage_collection()
     texts = [text for row in read_texts(arguments.file, reading_options(arguments)) for text in row.column_texts()]
     for status in (StatusConfig(source="rules"), StatusConfig(source="none")):
         recognizer = medner_jax.load(arguments.model, batch_size=_ROWS_ON_A_CARD, status=status)

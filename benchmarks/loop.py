@@ -15,9 +15,9 @@ from pathlib import Path
 
 import medner_jax
 from medner_jax import Document, ReadConfig
-from medner_jax.annotation.proposing import Proposer, least_sure_first
-from medner_jax.annotation.rounds import machines_share, new_terms
-from medner_jax.cli.process import collect_seldom, keep_freed_memory
+from medner_jax.annotation.proposing import Proposer, order_least_sure_first
+from medner_jax.annotation.rounds import find_new_terms, measure_machine_share
+from medner_jax.cli.process import keep_freed_memory, reduce_garbage_collection
 from medner_jax.corpora import Corpus, load_corpus
 from medner_jax.evaluation.scores import count_by_type, summarise
 from medner_jax.terms.lexicon import Lexicon, Term, lookup_key
@@ -39,25 +39,25 @@ def rounds(corpus: Corpus, order: str, seed: int, folder: Path) -> Iterator[tupl
     terms: dict[str, Term] = {}
     for number, budget in enumerate(BUDGETS):
         proposed: list[Document] = list(proposer(unlabelled(pool))) if proposer else []
-        ranked = least_sure_first(proposed) if proposed and order == "least sure" else range(len(pool))
+        ranked = order_least_sure_first(proposed) if proposed and order == "least sure" else range(len(pool))
         sizes = itertools.accumulate(len(pool[index].text) for index in ranked)
         chosen = {index for index, size in zip(ranked, sizes, strict=True) if size <= budget}
         batch = [document for index, document in enumerate(pool) if index in chosen]
         pool = [document for index, document in enumerate(pool) if index not in chosen]
         reviewed += batch
-        terms = terms | {lookup_key(words): Term(label) for words, label in new_terms(reviewed, terms).items()}
+        terms = terms | {lookup_key(words): Term(label) for words, label in find_new_terms(reviewed, terms).items()}
         run = folder / f"seed{seed}-round{number}-{order if number else 'shared'}"
         config = medner_jax.preset("fast").override({**SCHEDULE, "seed": seed, "out": run})
         medner_jax.train(config, {"train": reviewed, "dev": corpus.dev.documents})
         proposer = Proposer(Lexicon(terms), None, medner_jax.load(run))
         f1 = summarise(count_by_type(gold, list(proposer(unlabelled(gold)))))["f1"]
-        yield machines_share(batch, proposed)["share"] or 0, f1
-    yield machines_share(pool, list(proposer(unlabelled(pool))))["share"] if proposer else 0, float("nan")
+        yield measure_machine_share(batch, proposed)["share"] or 0, f1
+    yield measure_machine_share(pool, list(proposer(unlabelled(pool))))["share"] if proposer else 0, float("nan")
 
 
 def main(data: str, folder: Path, seeds: int) -> None:
     keep_freed_memory()
-    collect_seldom()
+    reduce_garbage_collection()
     corpus = load_corpus(data, ReadConfig())
     results = {order: [list(rounds(corpus, order, seed, folder)) for seed in range(seeds)] for order in ORDERS}
     print("| Round | Characters | Share: random | least sure | Test F1 after it: random | least sure |")

@@ -14,18 +14,19 @@ from medner_jax.cli.process import keep_freed_memory
 from medner_jax.corpora import Corpus, Split
 from medner_jax.encoding.packing import Piece
 from medner_jax.encoding.windows import SPECIAL_TOKENS
+from medner_jax.inference.forward import ModelForward
 from medner_jax.model.export import read_export, write_export
 from medner_jax.model.locating import find_model
 from medner_jax.model.model import Model
 from medner_jax.nn.crf import Chain, Transitions
-from medner_jax.nn.stacking import arranged
+from medner_jax.nn.stacking import arrange_params
 from medner_jax.runtime.compiler import choose_formulation, compiler_options
-from medner_jax.runtime.devices import replicated
-from medner_jax.training.run import tagging_loss
+from medner_jax.runtime.devices import replicate
 from medner_jax.training.step import first_state, make_step
 from medner_jax.training.tasks.tagging.batches import Batches, make_examples
 from medner_jax.training.tasks.tagging.optimizer import make_optimizer
 from medner_jax.training.tasks.tagging.start import Start
+from medner_jax.training.tasks.tagging.task import tagging_loss
 
 from racing import Work
 from workload import CRF_LENGTH, CRF_ROWS, CRF_TYPES, SENTENCE, Workload
@@ -68,7 +69,7 @@ def _steps(model: Model, workload: Workload, batch_size: int, count: int | None)
     batches = Batches(make_examples(workload.train, model), model, devices=1, local=[0], one_shape=form.for_accelerator)
     optimizer = make_optimizer(model.config, batches.steps)
     step = make_step(tagging_loss(model, form), optimizer, devices, form)
-    state = replicated(arranged(first_state(model.params, optimizer, 0), form), devices)
+    state = replicate(arrange_params(first_state(model.params, optimizer, 0), form), devices)
 
     def work() -> float:
         nonlocal state
@@ -95,11 +96,13 @@ def prediction(workload: Workload, which: str, batch_size: int | None = None) ->
 def network(workload: Workload, rows: int) -> Work:
     """Full rows in and spans out, with none of the host's other work."""
     recognizer = medner_jax.load(workload.model, batch_size=rows)
-    model, length = recognizer.model, recognizer.model.config.model.max_length - SPECIAL_TOKENS
-    piece = Piece(model.tokenize(SENTENCE * length), 0, 0, length, length)
-    rows *= recognizer.network.device_count
-    packed = model.pack([piece] * rows, [(row, 0) for row in range(rows)], (rows, piece.size))
-    return lambda: recognizer.network.run(packed).spans.label.size
+    forward = recognizer.forward
+    assert isinstance(forward, ModelForward)
+    model, length = forward.model, forward.model.config.model.max_length - SPECIAL_TOKENS
+    piece = Piece(model.row_encoder().tokenize(SENTENCE * length), 0, 0, length, length)
+    rows *= forward.network.device_count
+    packed = model.row_encoder().pack([piece] * rows, [(row, 0) for row in range(rows)], (rows, piece.size))
+    return lambda: forward.network.run(packed).spans.label.size
 
 
 def sentence(workload: Workload, which: str) -> Work:

@@ -9,7 +9,7 @@ import argparse
 from pathlib import Path
 
 import medner_jax
-from medner_jax.evaluation.scores import keys
+from medner_jax.evaluation.scores import span_keys
 
 
 def main() -> None:
@@ -21,7 +21,7 @@ def main() -> None:
     misspelt, correct = zip(*((wrong, right) for wrong, right in rows if wrong != right), strict=True)
     for name in arguments.models:
         recognizer = medner_jax.load(name, status=medner_jax.StatusConfig(source="none"))
-        before, after = (list(map(keys, recognizer.pipe(texts))) for texts in (correct, misspelt))
+        before, after = (list(map(span_keys, recognizer.pipe(texts))) for texts in (correct, misspelt))
         found, lost = sum(map(len, before)), sum(len(a - b) for a, b in zip(before, after, strict=True))
         print(f"{name}: {lost:,} of {found:,} entities lost ({lost / found:.1%}) in {len(correct):,} pairs")
 

@@ -18,7 +18,7 @@ from torch import Tensor
 
 from medner_jax import Document
 from medner_jax.encoding.tags import BEGIN, END, SINGLE, tag_count, tag_names, tags_of
-from medner_jax.records import Span, longest_first
+from medner_jax.records import Span, keep_longest
 
 from racing import Work
 from torch_tagger import MaskedCrf, Scorer
@@ -155,7 +155,7 @@ def training(workload: Workload, style_name: str, batch_size: int) -> Work:
 
 
 def _tags(document: Document, labels: Sequence[str]) -> np.ndarray:
-    spans = [Span(entity.start, entity.end, labels.index(entity.label)) for entity in longest_first(document.entities)]
+    spans = [Span(entity.start, entity.end, labels.index(entity.label)) for entity in keep_longest(document.entities)]
     return tags_of(spans, len(document.text), len(labels))
 
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import medner_jax
 from medner_jax import Document, Entity, StatusConfig
-from medner_jax.cli.process import collect_seldom, keep_freed_memory
+from medner_jax.cli.process import keep_freed_memory, reduce_garbage_collection
 from medner_jax.clinical.assessor import Assessor
 
 # Each is repeated to fill one text. 痛 is a finding.
@@ -37,7 +37,7 @@ def per_character(assessor: Assessor, unit: str, length: int) -> float:
 
 def main(model: str, path: str) -> None:
     keep_freed_memory()
-    collect_seldom()
+    reduce_garbage_collection()
     texts = [document.text for document in medner_jax.read(path)]
     plain = medner_jax.load(model, status=StatusConfig(source="none"))
     found, assessor = list(plain.pipe(texts)), Assessor(plain.findings)

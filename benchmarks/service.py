@@ -15,7 +15,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import medner_jax
-from medner_jax.cli.process import collect_seldom, keep_freed_memory
+from medner_jax.cli.process import keep_freed_memory, reduce_garbage_collection
 from medner_jax.formats.writers.native import native_record
 
 from rules import seconds
@@ -54,7 +54,7 @@ def spans(record: dict[str, Any]) -> dict[tuple[Any, ...], float]:
 
 def main(arguments: argparse.Namespace) -> None:
     keep_freed_memory()
-    collect_seldom()
+    reduce_garbage_collection()
     texts, size = [document.text for document in medner_jax.read(arguments.file)], arguments.texts
     recognizer = medner_jax.load(arguments.model, precision=arguments.precision)
     expected = [spans(native_record(document)) for document in recognizer.pipe(texts)]

@@ -3,7 +3,6 @@
 Importing the package does not import JAX; `load` and `train` do.
 """
 
-import copy
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -71,11 +70,11 @@ def load(
 
         dictionary = read_dictionary([dictionary])
 
-    from medner_jax.inference import Recognizer
+    from medner_jax.inference.building import build_recognizer
     from medner_jax.model.export import read_export
 
     export = read_export(folder)
-    return Recognizer(
+    return build_recognizer(
         export,
         precision=precision,
         formulation=formulation,
@@ -126,10 +125,10 @@ def evaluate(
     recognizer: "Recognizer", gold: Sequence[Document], *, train: Sequence[Document] | None = None
 ) -> dict[str, Any]:
     """What `medner evaluate --json` prints."""
-    from medner_jax.inference.scoring import evaluated
+    from medner_jax.inference.scoring import evaluate_recognizer
     from medner_jax.records.review import only_reviewed
 
-    return evaluated(recognizer, only_reviewed(read(gold), "The gold data"), train)[1]
+    return evaluate_recognizer(recognizer, only_reviewed(read(gold), "The gold data"), train)[1]
 
 
 def annotate(
@@ -142,14 +141,13 @@ def annotate(
     """What `medner annotate` writes: proposals that await review, beside any labels that people have made."""
     from medner_jax.annotation.patterns import Patterns
     from medner_jax.annotation.proposing import Proposer
+    from medner_jax.inference.stages import DictionaryStage
     from medner_jax.terms.dictionaries import read_dictionary
 
     if isinstance(texts, str | Document):
         raise MednerError("annotate takes a list of texts.")
-    if model and not model.has_own_min_score:  # What a model doubts is what most needs review.
-        model = copy.copy(model)
-        model.min_score = 0
-    lexicon = read_dictionary([dictionary]) if dictionary else model.dictionary if model else None
+    own = model.find_stage(DictionaryStage) if model else None
+    lexicon = read_dictionary([dictionary]) if dictionary else own.lexicon if own else None
     documents = [text if isinstance(text, Document) else Document(text, annotated=False) for text in texts]
     return list(Proposer(lexicon, Patterns(rules) if rules else None, model)(documents))
 

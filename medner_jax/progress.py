@@ -49,7 +49,7 @@ def progress_bar(*, shown: bool = True, **options: Any) -> tqdm:
     )
 
 
-def counted(number: int, noun: str) -> str:
+def format_count(number: int, noun: str) -> str:
     """`counted(2, "entity")` is "2 entities"."""
     plural = f"{noun[:-1]}ies" if noun.endswith("y") else f"{noun}s"
     return f"{number:,} {noun if number == 1 else plural}"

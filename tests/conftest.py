@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, settings
 
 import medner_jax
 from medner_jax.cli import main
-from medner_jax.cli.process import collect_seldom
+from medner_jax.cli.process import reduce_garbage_collection
 
 import support
 
@@ -17,7 +17,7 @@ os.environ["JAX_PLATFORMS"] = "cpu"
 # trains without these flags.
 QUICK_COMPILING = "--xla_backend_optimization_level=0 --xla_cpu_use_fusion_emitters=false"
 os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} {QUICK_COMPILING}"
-collect_seldom()
+reduce_garbage_collection()
 jax.config.update("jax_platforms", "cpu")
 jax.config.update("jax_num_cpu_devices", 8)
 jax.config.update("jax_numpy_rank_promotion", "raise")

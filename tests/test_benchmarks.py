@@ -47,7 +47,10 @@ def test_the_pytorch_peer_computes_our_scores(encoder, toy_data):
     params["head"] = jax.tree.map(lambda a: a + random.normal(0, 0.1, a.shape).astype(np.float32), params["head"])
     peer = Scorer(encoder, len(model.labels)).eval()
     peer.head.load_state_dict(torch_head(params["head"]))
-    rows = [pack_alone(model.tokenize(text), model.vocabulary) for text in ("孩子头痛三天了，怎么办", "有点发烧")]
+    rows = [
+        pack_alone(model.row_encoder().tokenize(text), model.vocabulary)
+        for text in ("孩子头痛三天了，怎么办", "有点发烧")
+    ]
     ids = torch.nn.utils.rnn.pad_sequence([torch.tensor(row.ids[0]).long() for row in rows], batch_first=True)
     for row, theirs in zip(rows, peer(ids, ids != 0).detach().numpy(), strict=True):
         ours = model.tagger().apply({"params": params}, row, method="emissions")[0, 1:-1]

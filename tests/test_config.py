@@ -7,7 +7,8 @@ from types import SimpleNamespace
 import jax.numpy as jnp
 import pytest
 
-from medner_jax import Config, Document, Entity, MednerError, preset, progress, runtime
+from medner_jax import Config, Document, Entity, MednerError, preset, progress
+from medner_jax.runtime import compiler
 from medner_jax.runtime.compiler import choose_formulation, compiler_options
 from medner_jax.runtime.memory import explaining_memory
 
@@ -103,9 +104,9 @@ def test_a_compiler_option_that_the_user_has_set_is_left_alone(monkeypatch):
 
 
 def test_several_hosts_get_the_gpus_options_as_flags_that_xla_accepts(monkeypatch):
-    monkeypatch.setattr(runtime, "_has_nvidia_card", lambda: True)
+    monkeypatch.setattr(compiler, "has_nvidia_card", lambda: True)
     monkeypatch.setenv("XLA_FLAGS", "--xla_gpu_autotune_level=4")
-    runtime.set_gpu_options_for_process()
+    compiler.set_gpu_options_for_process()
     flags = os.environ["XLA_FLAGS"].split()
     assert "--xla_gpu_enable_triton_gemm=false" in flags and "--xla_gpu_autotune_level=0" not in flags
     assert python("import jax; print(jax.jit(abs)(-1))").strip() == "1"

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 import medner_jax
 from medner_jax import Entity, MednerError
-from medner_jax.records import by_priority
+from medner_jax.records import merge_by_priority
 from medner_jax.terms.dictionaries import read_dictionary
 from medner_jax.terms.lexicon import Lexicon, Term, lookup_key
 
@@ -17,7 +17,7 @@ def lexicon(*terms):
 
 
 def found(text, *terms):
-    return [entity.text for entity in lexicon(*terms).amended(text)]
+    return [entity.text for entity in lexicon(*terms).merge_matches(text)]
 
 
 def segmented(text, terms):
@@ -68,7 +68,7 @@ def test_terms_are_found_as_a_reader_would(text, terms, expected):
 
 def test_a_span_that_lost_does_not_block_a_later_rank():
     first, second, third = ([Entity(a, b, "x", "")] for a, b in ((0, 2), (1, 4), (3, 5)))
-    assert by_priority([], first, second, third) == first + third
+    assert merge_by_priority([], first, second, third) == first + third
 
 
 CLEAN = {"头痛": Term("symptom"), "布洛芬": Term("drug"), "痛快": Term(None)}

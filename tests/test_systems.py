@@ -5,7 +5,7 @@ import pytest
 
 import medner_jax
 from medner_jax import preset
-from medner_jax.config.presets import shipped
+from medner_jax.config.presets import list_shipped_files
 from medner_jax.experiments import Prompting, named_experiment
 from medner_jax.nn.bert import Architecture
 from medner_jax.nn.tagger import Tagger
@@ -52,7 +52,7 @@ HEADS = {
 }
 
 
-@pytest.mark.parametrize("name", shipped())
+@pytest.mark.parametrize("name", list_shipped_files())
 def test_each_head_has_the_size_worked_out_by_hand(name):
     config = preset(name)
     width = 768 if config.encoder.kind == "pretrained" else config.encoder.width
@@ -74,7 +74,7 @@ def glove_file(tmp_path_factory):
     return path
 
 
-@pytest.mark.parametrize("name", shipped())
+@pytest.mark.parametrize("name", list_shipped_files())
 def test_each_config_trains_exports_and_predicts(name, encoder, glove_file, medner, tmp_path, monkeypatch):
     first = jax.devices()[:1]
     for listing in ("devices", "local_devices"):  # One device compiles sooner than eight.

@@ -7,7 +7,7 @@ from typing import Any
 
 import regex
 
-from medner_jax.records import Document, Entity, Origin
+from medner_jax.records import DETAIL_TYPES, Document, Entity, Origin
 from medner_jax.text import fold_visible
 
 MASK = "*"
@@ -86,7 +86,6 @@ class Masker:
         return self._aliases.setdefault(name, f"masked-{len(self._aliases) + 1}")
 
     def _entity(self, entity: Entity, text: str) -> Entity:
-        details = {
-            name: self.value(getattr(entity, name)) for name in ("source", "concept", "cue", "duration", "fields")
-        }
+        names = ["fields", *(name for name, kind in DETAIL_TYPES.items() if kind not in (float, bool))]
+        details = {name: self.value(getattr(entity, name)) for name in names}
         return dataclasses.replace(entity, text=text[entity.start : entity.end], **details)

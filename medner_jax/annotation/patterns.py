@@ -6,7 +6,7 @@ from typing import NamedTuple
 import regex
 
 from medner_jax.errors import MednerError
-from medner_jax.records import Entity, longest_first
+from medner_jax.records import Entity, keep_longest
 from medner_jax.terms.dictionaries import Entry, read_entries
 from medner_jax.text import fold, fold_lines
 
@@ -49,7 +49,7 @@ class Patterns:
             if spans:
                 self.unused.pop(place, None)
             found += [Entity(a, b, label, text[a:b], None, "rule", concept) for a, b in spans if text[a:b].strip()]
-        return longest_first(found)
+        return keep_longest(found)
 
 
 def _compiled(entry: Entry, path: str | Path) -> _Rule:

@@ -3,20 +3,18 @@
 import dataclasses
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from medner_jax.annotation.patterns import Patterns
 from medner_jax.clinical.assessor import Assessor
 from medner_jax.clinical.knowledge import findings_among
 from medner_jax.config import StatusConfig
 from medner_jax.errors import MednerError
-from medner_jax.records import Document, Entity, by_priority, independent_units
-from medner_jax.records.consultations import process_documents
+from medner_jax.inference import Recognizer
+from medner_jax.inference.stages import MinScoreStage, Stage, StatusStage, TaggedConsultation
+from medner_jax.records import Document, Entity, independent_units, merge_by_priority
+from medner_jax.records.consultations import Consultation, process_documents
 from medner_jax.records.review import MACHINE_SOURCES, certainty, is_machine_made, is_unreviewed
 from medner_jax.terms.lexicon import Lexicon
-
-if TYPE_CHECKING:
-    from medner_jax.inference import Recognizer
 
 
 class Proposer:
@@ -24,7 +22,7 @@ class Proposer:
         self,
         lexicon: Lexicon | None = None,
         patterns: Patterns | None = None,
-        recognizer: "Recognizer | None" = None,
+        recognizer: Recognizer | None = None,
         status: StatusConfig | None = None,
     ) -> None:
         if not (lexicon or patterns or recognizer):
@@ -48,19 +46,48 @@ class Proposer:
             is_open = bool(added) or is_unreviewed(document) or not document.annotated
             yield own.with_entities([*own.entities, *added], by_machine=is_open)
 
-    def _consultations(self, consultations: Iterable[list[Document]]) -> Iterator[list[Document]]:
-        if self._recognizer:
-            return self._recognizer.predict_consultations(consultations, self._merged, self._assessor)
-        return self._assessor.all([t.with_entities(self._merged(t, ())) for t in turns] for turns in consultations)
+    def _consultations(self, consultations: Iterable[Consultation]) -> Iterator[Consultation]:
+        if not (model := self._recognizer):
+            merge = _MergeStage(self._lexicon, self._patterns, nested=False).merge
+            return self._assessor.all(
+                [turn.with_entities(merge(turn, ())) for turn in turns] for turns in consultations
+            )
+        status, minimum = model.find_stage(StatusStage), model.find_stage(MinScoreStage)
+        stages: list[Stage] = [
+            _MergeStage(self._lexicon, self._patterns, model.forward.nests),
+            StatusStage(self._assessor, is_learned=bool(status and status.is_learned)),
+        ]
+        # The model's own minimum score is not used: the entities that it doubts need review the most.
+        stages += [minimum] if minimum and not minimum.is_default else []
+        return model.with_stages(stages).predict_consultations(consultations)
 
-    def _merged(self, document: Document, predicted: Sequence[Entity]) -> list[Entity]:
-        text, found = document.text, [dataclasses.replace(entity, source="model") for entity in predicted]
-        ruled = self._patterns(text) if self._patterns else []
-        ahead = by_priority(document.entities, ruled)
-        nests = bool(self._recognizer and self._recognizer.model.config.model.nests)
-        if self._lexicon:
-            return self._lexicon.amended(text, found, ahead, nested=nests)
-        return by_priority(ahead, found, last_nests=nests)
+
+@dataclasses.dataclass(frozen=True)
+class _MergeStage:
+    """Joins the sources of a text's entities. On overlap, people win, then rules, the dictionary and the model."""
+
+    lexicon: Lexicon | None
+    patterns: Patterns | None
+    nested: bool
+    fingerprint = "proposals"
+
+    def __call__(self, batch: Sequence[TaggedConsultation]) -> list[TaggedConsultation]:
+        return [
+            tagged.with_turns(
+                [
+                    turn.with_entities(self.merge(given, turn.entities))
+                    for given, turn in zip(tagged.given, tagged.turns, strict=True)
+                ]
+            )
+            for tagged in batch
+        ]
+
+    def merge(self, given: Document, predicted: Sequence[Entity]) -> list[Entity]:
+        found = [dataclasses.replace(entity, source="model") for entity in predicted]
+        ahead = merge_by_priority(given.entities, self.patterns(given.text) if self.patterns else [])
+        if self.lexicon:
+            return self.lexicon.merge_matches(given.text, found, ahead, nested=self.nested)
+        return merge_by_priority(ahead, found, last_nests=self.nested)
 
 
 def _with_human_labels(document: Document) -> Document:
@@ -70,7 +97,7 @@ def _with_human_labels(document: Document) -> Document:
     return document.with_entities(dataclasses.replace(e, source=e.source or source) for e in own)
 
 
-def least_sure_first(documents: Sequence[Document]) -> list[int]:
+def order_least_sure_first(documents: Sequence[Document]) -> list[int]:
     """The texts' indices, by the model's lowest score in each. A dialogue's turns stay together and in order."""
     units = sorted(independent_units(documents), key=lambda unit: min(certainty(documents[i]) for i in unit))
     return [index for unit in units for index in unit]

@@ -8,21 +8,21 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from medner_jax.annotation.voting import DISPUTES
-from medner_jax.evaluation.scores import keys
+from medner_jax.evaluation.scores import span_keys
 from medner_jax.records import Document, dialogue_key, from_file, identities, independent_units
 from medner_jax.records.review import is_machine_made
 from medner_jax.terms.dictionaries import is_plain_entry
 from medner_jax.terms.lexicon import Lexicon, Term, lookup_key
 
 
-class Grown(NamedTuple):
+class ExtendedSet(NamedTuple):
     documents: list[Document]
     added: int
     changed: int
     """Texts that were there with other labels of a person's."""
 
 
-def grown(earlier: Sequence[Document], reviewed: Sequence[Document], batch: str) -> Grown:
+def extend_training_set(earlier: Sequence[Document], reviewed: Sequence[Document], batch: str) -> ExtendedSet:
     """A text that is there already keeps its place, and takes the new labels. `batch` names the reviewed file."""
     together, changed = dict(zip(identities(earlier), earlier, strict=True)), 0
     reviewed = _apart_from(earlier, reviewed, batch)
@@ -30,7 +30,7 @@ def grown(earlier: Sequence[Document], reviewed: Sequence[Document], batch: str)
         before = together.get(identity)
         if before and before.annotated and before.awaits_review:
             changed += any(
-                (e.start, e.end, e.label) not in keys(document) for e in before.entities if e.source == "human"
+                (e.start, e.end, e.label) not in span_keys(document) for e in before.entities if e.source == "human"
             )
         elif before and before.annotated:
             if _judgements(before) == _judgements(document):
@@ -38,7 +38,7 @@ def grown(earlier: Sequence[Document], reviewed: Sequence[Document], batch: str)
             changed += 1
         fields = {name: value for name, value in document.fields.items() if name != DISPUTES}
         together[identity] = dataclasses.replace(document, fields=fields)
-    return Grown(list(together.values()), len(together) - len(earlier), changed)
+    return ExtendedSet(list(together.values()), len(together) - len(earlier), changed)
 
 
 def _apart_from(earlier: Sequence[Document], reviewed: Sequence[Document], batch: str) -> list[Document]:
@@ -53,7 +53,7 @@ def _apart_from(earlier: Sequence[Document], reviewed: Sequence[Document], batch
     return [from_file(d, tags[key]) if (key := dialogue_key(d)) in tags else d for d in reviewed]
 
 
-def unreviewed(documents: Sequence[Document], reviewed: Iterable[Document]) -> set[int]:
+def find_unreviewed(documents: Sequence[Document], reviewed: Iterable[Document]) -> set[int]:
     """The indices of the texts that are not among those reviewed, and of all turns of a dialogue that has one."""
     done = {(str(document.dialogue), document.text) for document in reviewed}
     units = independent_units(documents)
@@ -65,7 +65,7 @@ def _judgements(document: Document) -> set[tuple[object, ...]]:
     return {(entity.start, entity.end, entity.label, entity.status) for entity in document.entities}
 
 
-def new_terms(reviewed: Sequence[Document], known: Mapping[str, Term]) -> dict[str, str]:
+def find_new_terms(reviewed: Sequence[Document], known: Mapping[str, Term]) -> dict[str, str]:
     """Mentions as first spelt, with their commonest type, if people gave it to at least half of their matches."""
     types: dict[str, Counter[str]] = defaultdict(Counter)
     spelt: dict[str, str] = {}
@@ -78,13 +78,13 @@ def new_terms(reviewed: Sequence[Document], known: Mapping[str, Term]) -> dict[s
     lexicon = Lexicon({**candidates, **{key: Term(None) for key in known}})
     balance: Counter[str | None] = Counter()
     for document in reviewed:
-        gold = keys(document)
+        gold = span_keys(document)
         for start, end, (label, candidate) in lexicon.matches(document.text):
             balance[candidate] += 1 if (start, end, label) in gold else -1
     return {spelt[key]: str(term.label) for key, term in candidates.items() if balance[key] >= 0}
 
 
-def machines_share(reviewed: Sequence[Document], proposed: Sequence[Document]) -> dict[str, Any]:
+def measure_machine_share(reviewed: Sequence[Document], proposed: Sequence[Document]) -> dict[str, Any]:
     """Over the reviewed texts that are among the proposed ones. A span is unchanged if its borders and type are."""
     offers = dict(zip(identities(proposed), proposed, strict=True))
     texts = final = 0
@@ -93,7 +93,7 @@ def machines_share(reviewed: Sequence[Document], proposed: Sequence[Document]) -
     unchanged: Counter[str] = Counter()
     for identity, document in zip(identities(reviewed), reviewed, strict=True):
         if identity in offers and offers[identity].annotated:
-            texts, final, kept = texts + 1, final + len(document.entities), keys(document)
+            texts, final, kept = texts + 1, final + len(document.entities), span_keys(document)
             for entity in filter(is_machine_made, offers[identity].entities if by_machine else ()):
                 offered[entity.source or "model"] += 1
                 unchanged[entity.source or "model"] += (entity.start, entity.end, entity.label) in kept

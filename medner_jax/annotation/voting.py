@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from medner_jax.evaluation.scores import Counts, count_by_type, pooled
-from medner_jax.records import Document, Entity, by_priority, identities
+from medner_jax.evaluation.scores import Counts, count_by_type, sum_counts
+from medner_jax.records import DETAIL_TYPES, Document, Entity, identities, merge_by_priority
 from medner_jax.records.review import mark_unreviewed
 
 Ballots = dict[str, Document]
@@ -16,7 +16,8 @@ Ballots = dict[str, Document]
 DISPUTES = "disputes"
 """The field in which a task lists them. Such a task's predictions are people's work."""
 
-_VOTED_DETAILS = ("status", "concept", "subject", "historical", "duration")
+# A cue and a number of days are not voted on: they follow the status and the duration that win.
+_VOTED_DETAILS = [name for name in DETAIL_TYPES if name not in ("score", "source", "cue", "duration_days")]
 
 
 class Verdict(NamedTuple):
@@ -27,7 +28,7 @@ class Verdict(NamedTuple):
     is_open: bool
 
 
-def ballots_of(work: Mapping[str, Sequence[Document]]) -> list[Ballots]:
+def collect_ballots(work: Mapping[str, Sequence[Document]]) -> list[Ballots]:
     """In the order in which the texts first appear. Whoever has not labelled a text has no vote on it."""
     found: dict[object, Ballots] = {}
     for person, documents in work.items():
@@ -38,7 +39,7 @@ def ballots_of(work: Mapping[str, Sequence[Document]]) -> list[Ballots]:
     return list(filter(None, found.values()))
 
 
-def verdict_on(ballots: Ballots) -> Verdict:
+def decide_vote(ballots: Ballots) -> Verdict:
     """A span needs more than half of the votes, for its borders and its type at once."""
     marks: dict[tuple[int, int, str], list[Entity]] = {}
     for document in ballots.values():
@@ -70,12 +71,12 @@ def agreement(ballots: Sequence[Ballots], people: Sequence[str]) -> dict[tuple[s
     for pair in itertools.combinations(people, 2):
         shared = [each for each in ballots if all(person in each for person in pair)]
         first, second = ([each[person] for each in shared] for person in pair)
-        found[pair] = len(shared), pooled(count_by_type(first, second).values())
+        found[pair] = len(shared), sum_counts(count_by_type(first, second).values())
     return found
 
 
 def _clear_of(marked: Sequence[Entity], entities: Sequence[Entity]) -> list[Entity]:
-    return by_priority(marked, entities)[len(marked) :]
+    return merge_by_priority(marked, entities)[len(marked) :]
 
 
 def _agreed(votes: Sequence[Entity]) -> Entity:

@@ -22,7 +22,12 @@ from medner_jax.cli import (
     train,
     vote,
 )
-from medner_jax.cli.process import as_private_as, collect_seldom, ignore_abandoned_writes, unwinding_on_sigterm
+from medner_jax.cli.process import (
+    as_private_as,
+    ignore_abandoned_writes,
+    reduce_garbage_collection,
+    unwinding_on_sigterm,
+)
 from medner_jax.errors import MednerError
 
 _COMMANDS = {
@@ -45,7 +50,7 @@ _COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> None:
     """A user's mistake ends in one message and a non-zero status."""
-    collect_seldom()
+    reduce_garbage_collection()
     ignore_abandoned_writes()
     try:
         words = list(sys.argv[1:] if argv is None else argv)

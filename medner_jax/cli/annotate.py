@@ -54,17 +54,17 @@ def main(argv: list[str]) -> None:
 
 def _annotate(arguments: argparse.Namespace) -> None:
     from medner_jax.annotation.patterns import Patterns
-    from medner_jax.annotation.proposing import Proposer, count_sources, least_sure_first
+    from medner_jax.annotation.proposing import Proposer, count_sources, order_least_sure_first
     from medner_jax.formats import choose_output
     from medner_jax.formats.writers.outputs import config_beside, write_labelling_config
-    from medner_jax.progress import counted, progress_bar, say
+    from medner_jax.progress import format_count, progress_bar, say
 
     inputs = [arguments.file, *arguments.dictionary, *arguments.skip, *filter(None, [arguments.rules, arguments.model])]
     output = choose_output(arguments.out, arguments.format, overwrite=arguments.overwrite, inputs=inputs)
     config = config_beside(output, overwrite=arguments.overwrite, inputs=inputs)
     lexicon, patterns = load_dictionary(arguments), Patterns(arguments.rules) if arguments.rules else None
     if lexicon:
-        say(f"The dictionary has {counted(len(lexicon.terms), 'term')}. Types: {', '.join(lexicon.labels)}.")
+        say(f"The dictionary has {format_count(len(lexicon.terms), 'term')}. Types: {', '.join(lexicon.labels)}.")
     texts = _texts(arguments)
     if not arguments.least_sure_first:
         texts = [texts[index] for index in _first(texts, arguments.limit)]
@@ -73,11 +73,11 @@ def _annotate(arguments: argparse.Namespace) -> None:
     proposer = Proposer(lexicon, patterns, recognizer, status)
     documents = list(progress_bar(iterable=proposer(texts), total=len(texts), unit=" texts", delay=1, leave=False))
     if arguments.least_sure_first:
-        documents = [documents[index] for index in least_sure_first(documents)]
+        documents = [documents[index] for index in order_least_sure_first(documents)]
         documents = [documents[index] for index in _first(documents, arguments.limit)]
     output.write(documents)
     sources = ", ".join(f"{name} {count:,}" for name, count in count_sources(documents).most_common())
-    say(f"{counted(len(documents), 'text')}. Spans by source: {sources or 'none'}.")
+    say(f"{format_count(len(documents), 'text')}. Spans by source: {sources or 'none'}.")
     if patterns and patterns.unused:
         say(f"Rules that matched nothing: {'; '.join(patterns.unused)}. Brackets and bars must be half-width.")
     if config:
@@ -86,11 +86,11 @@ def _annotate(arguments: argparse.Namespace) -> None:
 
 def _texts(arguments: argparse.Namespace) -> list[Document]:
     from medner_jax.annotation.masking import Masker
-    from medner_jax.annotation.rounds import unreviewed
+    from medner_jax.annotation.rounds import find_unreviewed
     from medner_jax.formats import read_all, read_annotated, read_texts
-    from medner_jax.formats.sources import name_of
+    from medner_jax.formats.sources import source_name
     from medner_jax.progress import say
-    from medner_jax.records.review import parted
+    from medner_jax.records.review import split_by_review
 
     options = reading_options(arguments)
     if len(options.text_columns) > 1:
@@ -98,14 +98,14 @@ def _texts(arguments: argparse.Namespace) -> list[Document]:
     else:
         texts = read_all(arguments.file, options)
     if not texts:
-        raise MednerError(f"{name_of(arguments.file)} holds no texts.")
-    _check_earlier_labels(texts, name_of(arguments.file), joined=len(options.text_columns) > 1)
-    done = [document for file in arguments.skip for document in parted(read_annotated(file, ReadConfig()))[0]]
-    wanted = unreviewed(texts, done)
+        raise MednerError(f"{source_name(arguments.file)} holds no texts.")
+    _check_earlier_labels(texts, source_name(arguments.file), joined=len(options.text_columns) > 1)
+    done = [document for file in arguments.skip for document in split_by_review(read_annotated(file, ReadConfig()))[0]]
+    wanted = find_unreviewed(texts, done)
     if arguments.mask:
         masker = Masker()
         texts = list(map(masker, texts))
-        wanted &= unreviewed(texts, done)
+        wanted &= find_unreviewed(texts, done)
         hidden = ", ".join(f"{kind} {count:,}" for kind, count in masker.counts.items()) or "nothing"
         say(f"Masked: {hidden}. Names, places and dates remain.")
     if arguments.skip:

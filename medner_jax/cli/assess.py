@@ -35,7 +35,8 @@ def main(argv: list[str]) -> None:
 
     from medner_jax.clinical.assessor import assessor_for, without_assessment
     from medner_jax.formats import choose_output
-    from medner_jax.progress import counted, say
+    from medner_jax.inference.stages import StatusStage
+    from medner_jax.progress import format_count, say
 
     output = choose_output(arguments.out, arguments.format, overwrite=arguments.overwrite, inputs=[arguments.file])
     documents = read_entities(arguments)
@@ -44,11 +45,11 @@ def main(argv: list[str]) -> None:
     if status.source == "none" or (status.source == "learned" and not recognizer):
         raise MednerError("To assess, --status must be auto, rules, or learned with a --model.")
     assessor = assessor_for(documents, status, also=recognizer.findings if recognizer else ())
-    if recognizer:
-        recognizer.assessor = assessor
+    if recognizer and (stage := recognizer.find_stage(StatusStage)):
+        recognizer = recognizer.with_stages([dataclasses.replace(stage, assessor=assessor)])
     afresh = arguments.replace or arguments.score
     if not afresh and (kept := sum(bool(e.status) for document in documents for e in document.entities)):
-        say(f"{counted(kept, 'entity')} had a status, which is kept. --replace assesses them afresh.")
+        say(f"{format_count(kept, 'entity')} had a status, which is kept. --replace assesses them afresh.")
     given = [without_assessment(document, assessor.is_finding) for document in documents] if afresh else documents
     assessed = list(recognizer.assess(given)) if recognizer else assessor.documents(given)
     if arguments.score:
@@ -59,11 +60,11 @@ def main(argv: list[str]) -> None:
 
 def read_entities(arguments: argparse.Namespace) -> list[Document]:
     from medner_jax.formats import read_all
-    from medner_jax.formats.sources import name_of
+    from medner_jax.formats.sources import source_name
 
     documents = read_all(arguments.file, reading_options(arguments))
     if not any(document.annotated for document in documents):
-        raise MednerError(f"{name_of(arguments.file)} has no entities. Run `medner predict` on it first.")
+        raise MednerError(f"{source_name(arguments.file)} has no entities. Run `medner predict` on it first.")
     return documents
 
 

@@ -31,12 +31,12 @@ def main(argv: list[str]) -> None:
 
     from medner_jax.errors import MednerError
     from medner_jax.formats import choose_output, read_all
-    from medner_jax.formats.sources import name_of, only_annotated
+    from medner_jax.formats.sources import only_annotated, source_name
     from medner_jax.progress import say
-    from medner_jax.records.review import accepted, with_explicit_mark
+    from medner_jax.records.review import mark_reviewed, with_explicit_mark
 
     output = choose_output(arguments.out, arguments.format, overwrite=arguments.overwrite, inputs=[arguments.file])
-    documents, name = read_all(arguments.file, reading_options(arguments)), name_of(arguments.file)
+    documents, name = read_all(arguments.file, reading_options(arguments)), source_name(arguments.file)
     if not documents:
         raise MednerError(f"{name} holds no texts.")
     if any(document.annotated for document in documents):
@@ -44,12 +44,14 @@ def main(argv: list[str]) -> None:
     else:
         say(f"{name}: none of its {len(documents):,} texts is annotated, so they are written as texts to annotate.")
     if arguments.mark_reviewed:
-        documents = list(map(accepted, documents))
+        documents = list(map(mark_reviewed, documents))
     elif arguments.negation:  # This loses the scores that tell a model's entities.
         documents = list(map(with_explicit_mark, documents))
     if arguments.negation:
         from medner_jax.clinical.assessor import assessor_for
-        from medner_jax.clinical.chunks import in_scheme
+        from medner_jax.clinical.chunks import convert_negation_scheme
 
-        documents = in_scheme(documents, arguments.negation, assessor_for(documents, status_options(arguments)))
+        documents = convert_negation_scheme(
+            documents, arguments.negation, assessor_for(documents, status_options(arguments))
+        )
     output.write(documents)

@@ -38,13 +38,13 @@ def main(argv: list[str]) -> None:
     add_reading_options(parser)
     arguments = parser.parse_args(argv)
 
-    from medner_jax.evaluation.report import findings, report_page
+    from medner_jax.evaluation.report import describe_scores, report_page
     from medner_jax.files import publishing
     from medner_jax.formats.writers.destination import check_writable, standard_output, utf8_file
     from medner_jax.model.locating import find_model
     from medner_jax.progress import progress_bar
     from medner_jax.records.review import only_reviewed
-    from medner_jax.render.terminal import score_rows, table
+    from medner_jax.render.tables import format_table, score_rows
 
     model = find_model(arguments.model)
     report, plot = (name and Path(name).expanduser() for name in (arguments.report, arguments.reliability))
@@ -63,12 +63,12 @@ def main(argv: list[str]) -> None:
     arguments.model = model
     recognizer = load_model(arguments, dictionary=load_dictionary(arguments))
 
-    from medner_jax.inference.scoring import evaluated
+    from medner_jax.inference.scoring import evaluate_recognizer
 
     def watch(results: Iterable) -> Iterable:
         return progress_bar(iterable=results, total=len(gold), unit=" texts", delay=1, leave=False)
 
-    scored, scores = evaluated(recognizer, gold, train, watch)
+    scored, scores = evaluate_recognizer(recognizer, gold, train, watch)
     if report:
         with publishing(report) as scratch, utf8_file(scratch, "w") as file:
             file.writelines(report_page(scores, scored))
@@ -81,7 +81,7 @@ def main(argv: list[str]) -> None:
         if arguments.json:
             print(json.dumps(scores, ensure_ascii=False, indent=2), file=out)
         else:
-            print(table(score_rows(scores)), "", *findings(scores), sep="\n", file=out)
+            print(format_table(score_rows(scores)), "", *describe_scores(scores), sep="\n", file=out)
 
 
 def _documents(data: str, wanted: str, options: ReadConfig) -> Sequence[medner_jax.Document]:

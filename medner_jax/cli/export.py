@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from medner_jax.cli.options import add_overwrite, new_parser, typed
+from medner_jax.cli.options import add_overwrite, new_parser, quote_command
 
 
 def main(argv: list[str]) -> None:
@@ -18,6 +18,6 @@ def main(argv: list[str]) -> None:
     export_run(
         arguments.run, arguments.folder.expanduser(), overwrite=arguments.overwrite, with_terms=arguments.with_terms
     )
-    folder = typed(str(arguments.folder))
+    folder = quote_command(str(arguments.folder))
     print(f"Wrote {folder}. Read its README.md before sharing it. To put it on the Hub, and use it from there:")
     print(f"  hf upload OWNER/NAME {folder} . --private\n  medner predict hf:OWNER/NAME --text 头痛三天")

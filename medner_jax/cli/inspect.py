@@ -52,7 +52,8 @@ def main(argv: list[str]) -> None:
 
 
 def _paragraphs(found: Mapping[str, Any]) -> Iterator[str]:
-    from medner_jax.render.terminal import printable, table
+    from medner_jax.render.printable import printable
+    from medner_jax.render.tables import format_table
 
     names, splits = list(found["splits"]), list(found["splits"].values())
     rows: list[list[object]] = [["", *names]]
@@ -63,10 +64,10 @@ def _paragraphs(found: Mapping[str, Any]) -> Iterator[str]:
             rows.append(["recall ceiling of a flat model", *(f"{100 * split[key]:.1f}%" for split in splits)])
         elif isinstance(splits[0][key], int) and (key != "dialogues" or any(split[key] for split in splits)):
             rows.append([key.replace("_", " "), *(f"{split[key]:,}" for split in splits)])
-    yield table(rows)
+    yield format_table(rows)
     for key, title in (("types", "type"), ("statuses", "status")):
         if values := dict.fromkeys(value for split in splits for value in split[key]):
-            yield table(
+            yield format_table(
                 [
                     [title, *names],
                     *([value, *(f"{split[key].get(value, 0):,}" for split in splits)] for value in values),

@@ -9,18 +9,16 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import medner_jax
 from medner_jax.cli.process import keep_freed_memory
-from medner_jax.config import Config, FormulationName, Precision, ReadConfig, StatusConfig, setting_name
+from medner_jax.config import OUTPUT_FORMATS, Config, FormulationName, Precision, ReadConfig, StatusConfig, setting_name
 
 if TYPE_CHECKING:
     from medner_jax.inference import Recognizer
     from medner_jax.terms.lexicon import Lexicon
 
-FORMAT_HELP = (
-    "jsonl, json, conll, doccano, label-studio, csv, tsv, xlsx, html or highlight; by default, from the output's name"
-)
+FORMAT_HELP = f"{', '.join(OUTPUT_FORMATS)}; by default, from the output's name"
 
 
-def typed(*words: str) -> str:
+def quote_command(*words: str) -> str:
     """A command as it must be typed here."""
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
@@ -38,7 +36,7 @@ def add_model_options(parser: argparse.ArgumentParser, *, optional: str | None =
         "--precision",
         choices=get_args(Precision),
         default="auto",
-        help="of matrix products; float32 repeats exactly",
+        help="of matrix products; in float32, spans do not depend on the batch",
     )
     parser.add_argument(
         "--formulation",
@@ -178,6 +176,9 @@ def add_reading_options(parser: argparse.ArgumentParser, *, annotations: bool = 
         group.add_argument("--empty-rows", choices=["unlabelled", "no-entities"], help="for doccano rows with no spans")
 
 
+def given_reading_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    return {name: value for name, value in vars(arguments).items() if name in ReadConfig.__dataclass_fields__}
+
+
 def reading_options(arguments: argparse.Namespace, base: ReadConfig | None = None) -> ReadConfig:
-    given = {name: value for name, value in vars(arguments).items() if name in ReadConfig.__dataclass_fields__}
-    return dataclasses.replace(base or ReadConfig(), **given)
+    return dataclasses.replace(base or ReadConfig(), **given_reading_options(arguments))

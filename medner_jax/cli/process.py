@@ -27,7 +27,7 @@ def keep_freed_memory() -> None:
             mallopt(parameter, value)
 
 
-def collect_seldom() -> None:
+def reduce_garbage_collection() -> None:
     """Importing JAX makes a great many objects that never die. Python would search them often, and again at exit."""
     gc.set_threshold(200_000, 20, 100)
     atexit.register(gc.freeze)

@@ -30,7 +30,7 @@ def main(argv: list[str]) -> None:
     from medner_jax.clinical.patient_records import records
     from medner_jax.clinical.table import TABLE_FORMATS, evidence_path, write_table
     from medner_jax.formats import choose_output
-    from medner_jax.formats.sources import name_of, only_annotated
+    from medner_jax.formats.sources import only_annotated, source_name
 
     checks = {"overwrite": arguments.overwrite, "inputs": [arguments.file]}
     output = choose_output(arguments.out, arguments.format, **checks)
@@ -38,7 +38,7 @@ def main(argv: list[str]) -> None:
         raise MednerError(f"A table cannot be written as {output.format}. The formats are {', '.join(TABLE_FORMATS)}.")
     if output.path and output.format in ("csv", "tsv"):
         choose_output(evidence_path(output.path), output.format, **checks)
-    documents = only_annotated(read_entities(arguments), name_of(arguments.file))
+    documents = only_annotated(read_entities(arguments), source_name(arguments.file))
     if arguments.status_rules and any(entity.status for document in documents for entity in document.entities):
         raise MednerError("These entities have their statuses. Give --status-rules to `medner assess --replace` first.")
     kinds = dict.fromkeys(arguments.drugs, "drug") | dict.fromkeys(arguments.tests, "test")

@@ -4,7 +4,7 @@ import argparse
 import dataclasses
 from typing import Any
 
-from medner_jax.cli.options import add_reading_options, named_settings, new_parser, reading_options, typed
+from medner_jax.cli.options import add_reading_options, named_settings, new_parser, quote_command, reading_options
 from medner_jax.cli.process import keep_freed_memory
 from medner_jax.config import Config
 from medner_jax.config.presets import preset
@@ -70,8 +70,9 @@ def _print_results(results: dict[str, Any]) -> None:
     from medner_jax.evaluation.report import describe_leakage, describe_status
     from medner_jax.formats.writers.destination import standard_output
     from medner_jax.formats.writers.native import from_native_record
-    from medner_jax.model.card import DEMONSTRATION
-    from medner_jax.render.terminal import highlighted, score_rows, table, wants_colour
+    from medner_jax.model.provenance import DEMONSTRATION
+    from medner_jax.render.tables import format_table, score_rows
+    from medner_jax.render.terminal import highlight_text, wants_colour
 
     splits = [split for split in ("dev", "test") if split in results]
     scores = ", ".join(_headline(split, results[split]) for split in splits)
@@ -80,12 +81,13 @@ def _print_results(results: dict[str, Any]) -> None:
     )
     with standard_output() as out:
         paragraphs = [
-            f"Scores on {splits[-1]}:\n{table(score_rows(results[splits[-1]]))}",
+            f"Scores on {splits[-1]}:\n{format_table(score_rows(results[splits[-1]]))}",
             f"{scores}, with {inputs}, trained in {results['train_seconds'] / 60:.1f} min.",
             "\n".join(f"{split}: {left_out}" for split in splits if (left_out := describe_leakage(results[split]))),
             describe_status(status) if (status := results[splits[-1]].get("status")) else "",
             DEMONSTRATION if results["demonstration"] else "",
-            highlighted(from_native_record(results["example"]), colour=wants_colour(out)),
-            f"Next, try:\n  {typed('medner', 'predict', results['run'], '--text', '最近胃痛，能吃奥美拉唑吗？')}",
+            highlight_text(from_native_record(results["example"]), colour=wants_colour(out)),
+            "Next, try:\n  "
+            + quote_command("medner", "predict", results["run"], "--text", "最近胃痛，能吃奥美拉唑吗？"),
         ]
         print("", *filter(None, paragraphs), sep="\n\n", file=out)

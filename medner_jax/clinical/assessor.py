@@ -18,7 +18,7 @@ from medner_jax.clinical.scopes import read_scopes
 from medner_jax.clinical.speakers import check_column_roles, check_dialogue_roles
 from medner_jax.config import StatusConfig
 from medner_jax.progress import say
-from medner_jax.records import STATUSES, Document, Entity, new_entity
+from medner_jax.records import ASSESSMENT_KEYS, STATUSES, Document, Entity, replace_entity
 from medner_jax.records.consultations import process_documents
 from medner_jax.terms.synonyms import Synonyms
 from medner_jax.text import comparable
@@ -50,8 +50,11 @@ class Assessor:
         self.is_finding = self._findings.__contains__
         self._is_opaque = cache(lambda label: kind_of_label(label) in ("drug", "test") and not self.is_finding(label))
         self.fingerprint = zlib.crc32(repr([sorted(findings), self.rules.kinds, self.synonyms.own]).encode())
-        self.asks_who_speaks = True
-        """Whether to refuse a dialogue in which the rules cannot tell the doctor. Scoring need not."""
+        self._arguments = (tuple(findings), rules, synonyms)
+
+    def __reduce__(self) -> tuple[type, tuple]:
+        """A worker process builds its own copy, because the matchers cannot be pickled."""
+        return Assessor, self._arguments
 
     def all(self, consultations: Iterable[Sequence[Document]]) -> Iterator[list[Document]]:
         return map(self, consultations)
@@ -81,7 +84,11 @@ class Assessor:
         return self.many([consultation], [learned])[0]
 
     def many(
-        self, consultations: Sequence[Sequence[Document]], learned: Sequence[Learned | None]
+        self,
+        consultations: Sequence[Sequence[Document]],
+        learned: Sequence[Learned | None],
+        *,
+        checks_speakers: bool = True,
     ) -> list[list[Document]]:
         """The same for each. One rule runs over them all before the next, which keeps it in the processor's caches."""
         by_document = [[self._turns(document) for document in documents] for documents in consultations]
@@ -99,7 +106,7 @@ class Assessor:
             read_subjects(own)
         for documents, turns, own, odds in zip(consultations, talks, read, learned, strict=True):
             if own:
-                if len(documents) > 1 and self.asks_who_speaks and not odds and self._lacks_status(documents):
+                if len(documents) > 1 and checks_speakers and not odds and self._lacks_status(documents):
                     check_dialogue_roles(documents, self.rules)
                 for turn in turns:
                     self._read_heading(turn)
@@ -215,10 +222,16 @@ class Assessor:
         fuller = finding.concept if len(finding.entities) == 1 else self._concept_around(entity, finding)
         concept = self.synonyms.concept(entity.text, entity.concept or fuller)
         historical = entity.historical if entity.historical is not None else finding.historical or None
-        return new_entity(
-            entity.start, entity.end, entity.label, entity.text, entity.score, entity.source,
-            concept, status, cue, subject, historical, duration, entity.fields, days,
-        )  # fmt: skip
+        return replace_entity(
+            entity,
+            concept=concept,
+            status=status,
+            cue=cue,
+            subject=subject,
+            historical=historical,
+            duration=duration,
+            duration_days=days,
+        )
 
 
 def assessor_for(documents: Sequence[Document], status: StatusConfig, also: Sequence[str] = ()) -> Assessor:
@@ -237,12 +250,8 @@ def assessor_for(documents: Sequence[Document], status: StatusConfig, also: Sequ
 
 def without_assessment(document: Document, is_finding: Callable[[str], bool] = lambda _: True) -> Document:
     """A concept stays: it is more often a person's than ours."""
-    entities = [
-        Entity(e.start, e.end, e.label, e.text, e.score, e.source, e.concept, fields=e.fields)
-        if is_finding(e.label)
-        else e
-        for e in document.entities
-    ]
+    blank = dict.fromkeys(ASSESSMENT_KEYS)
+    entities = [replace_entity(entity, **blank) if is_finding(entity.label) else entity for entity in document.entities]
     return document.with_entities(entities) if entities else document
 
 

@@ -100,19 +100,19 @@ def _items(outline: Outline) -> Iterator[tuple[int, int]]:
             yield outline.offsets_of(outline.span(found.start("item"))[0], outline.span(found.end("item") - 1)[1])
 
 
-def blind(document: Document, assessor: Assessor) -> Document:
+def drop_statuses(document: Document, assessor: Assessor) -> Document:
     """Every symptom alike, as a tagger that knows nothing of negation has them."""
     return document.with_entities(
         dataclasses.replace(e, status=None, cue=None) for e in to_statuses(document, assessor).entities
     )
 
 
-def in_scheme(documents: Sequence[Document], scheme: str, assessor: Assessor) -> list[Document]:
+def convert_negation_scheme(documents: Sequence[Document], scheme: str, assessor: Assessor) -> list[Document]:
     """chunks, status or blind. For chunks, findings without a status are first given one by the rules."""
     conversions: dict[str, Callable[[Document, Assessor], Document]] = {
         "chunks": to_chunks,
         "status": to_statuses,
-        "blind": blind,
+        "blind": drop_statuses,
     }
     if scheme == "chunks":
         documents = [

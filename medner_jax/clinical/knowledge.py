@@ -37,6 +37,11 @@ class Rules:
             self.kinds[name] |= keys_by_word(table)
         self.replies = Words(self.kinds["replies"])
         self.role_of = functools.lru_cache(maxsize=1024)(self._role_of)
+        self._own = own
+
+    def __reduce__(self) -> tuple[type, tuple]:
+        """A worker process builds its own copy, because the matchers cannot be pickled."""
+        return Rules, (self._own,)
 
     def _role_of(self, speaker: str | int | None) -> Role | None:
         name, known = fold(str("" if speaker is None else speaker)), self.kinds["speakers"]

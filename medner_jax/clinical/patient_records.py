@@ -10,7 +10,7 @@ from medner_jax.clinical.chunks import to_statuses
 from medner_jax.clinical.durations import roughly
 from medner_jax.clinical.knowledge import kind_of_label
 from medner_jax.errors import MednerError
-from medner_jax.records import STATUSES, Document, Entity, independent_units
+from medner_jax.records import ASSESSMENT_KEYS, STATUSES, Document, Entity, independent_units
 from medner_jax.text import SENTENCE_ENDS, comparable
 
 STATES = ("present", "denied", "conflicting", "past", "uncertain")
@@ -101,7 +101,7 @@ def _evidence(index: int, turn: Document, entity: Entity) -> dict[str, Any]:
     passage = _SENTENCE_END.split(before)[-1] + entity.text + (after[: end.end()] if end else after)
     column = turn.column_of(entity)
     speaker = column.speaker or column.name if column else turn.speaker
-    details = ("status", "cue", "subject", "historical", "duration", "duration_days", "score")
+    details = (*ASSESSMENT_KEYS, "score")
     known = {"mention": entity.text} | {name: getattr(entity, name) for name in details} | {"speaker": speaker}
     place = {"passage": passage.strip(), "document": index + 1, "start": entity.start, "end": entity.end}
     return {name: value for name, value in known.items() if value is not None} | place

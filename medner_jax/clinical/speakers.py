@@ -1,4 +1,4 @@
-"""Refusing to guess who is the doctor, where the names of speakers or text columns do not show it."""
+"""Telling the doctor from the patient by the names of speakers and text columns."""
 
 import functools
 import re
@@ -43,3 +43,12 @@ def _check_names(names: tuple[str, ...], rules: Rules) -> None:
             "findings. Name each column with --patient-column (also for the parts of a note) or --doctor-column, in "
             "place of --text-column. For entities alone, pass --status none."
         )
+
+
+def find_doctors_turns(turns: Sequence[Document], rules: Rules) -> list[bool]:
+    """Whether the doctor spoke each turn. Of speakers with unknown names, the first is taken for the patient."""
+    first = turns[0].speaker
+    return [
+        (rules.role_of(turn.speaker) or ("patient" if turn.speaker == first else "doctor")) == "doctor"
+        for turn in turns
+    ]

@@ -8,20 +8,21 @@ from typing import Any
 
 from medner_jax.clinical.patient_records import MENTIONED, STATES
 from medner_jax.files import publishing
-from medner_jax.formats.annotated.items import renamed
+from medner_jax.formats.annotated.items import free_field_name
 from medner_jax.formats.writers.losses import Losses
 from medner_jax.formats.writers.native import write_array, write_lines
 from medner_jax.formats.writers.outputs import Output, sheet_opener
 from medner_jax.formats.writers.spreadsheets import Spool, write_csv, write_excel
 from medner_jax.progress import say
+from medner_jax.records import ASSESSMENT_KEYS
 
 TABLE_FORMATS = ("jsonl", "json", "csv", "tsv", "xlsx")
 
 _GROUPS = (*STATES, "others", *MENTIONED.values())
 _OURS = ("record", "dialogue", "text", *_GROUPS)
 _EVIDENCE = (
-    "record", "concept", "state", "mention", "status", "cue", "subject", "historical", "duration", "duration_days",
-    "score", "speaker", "passage", "document", "start", "end",
+    "record", "concept", "state", "mention", *ASSESSMENT_KEYS, "score", "speaker", "passage", "document",
+    "start", "end",
 )  # fmt: skip
 _FINDING = "\0"
 """Begins a finding's key in a row, so that it cannot be taken for one of the user's columns."""
@@ -64,7 +65,7 @@ def write_table(records: Iterable[Mapping[str, Any]], output: Output, most_colum
 
 def _row(record: Mapping[str, Any]) -> dict[str, Any]:
     fields = record["fields"]
-    row = {"record": record["record"]} | {renamed(k, fields) if k in _OURS else k: v for k, v in fields.items()}
+    row = {"record": record["record"]} | {free_field_name(k, fields) if k in _OURS else k: v for k, v in fields.items()}
     row |= {name: record[name] for name in ("dialogue", "text") if name in record}
     row |= {group: "; ".join(map(_named, record[group])) for group in _GROUPS if record[group]}
     return row | {_FINDING + entry["concept"]: state for state in STATES for entry in record[state]}

@@ -1,10 +1,11 @@
 """Settings, as frozen dataclasses. Each file in `configs/` changes the defaults to define one system."""
 
 from medner_jax.config.network import EncoderConfig, ModelConfig
-from medner_jax.config.options import ReadConfig, StatusConfig
+from medner_jax.config.options import OUTPUT_FORMATS, ReadConfig, StatusConfig
 from medner_jax.config.run import Config, Device, FormulationName, Precision, TrainConfig, setting_name
 
 __all__ = [
+    "OUTPUT_FORMATS",
     "Config",
     "Device",
     "EncoderConfig",

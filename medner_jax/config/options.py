@@ -1,4 +1,4 @@
-"""Options for reading files and for assessing findings."""
+"""Options for reading and writing files, and for assessing findings."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -7,6 +7,20 @@ from typing import Any, Literal
 
 from medner_jax.config.section import Section
 from medner_jax.errors import MednerError
+
+OUTPUT_FORMATS = {
+    "jsonl": (".jsonl", ".ndjson"),
+    "json": (".json",),
+    "conll": (".conll", ".bio", ".txt"),
+    "doccano": (),
+    "label-studio": (),
+    "csv": (".csv",),
+    "tsv": (".tsv",),
+    "xlsx": (".xlsx",),
+    "html": (".html", ".htm"),
+    "highlight": (),
+}
+"""Each format, with the file suffixes that choose it. The writers are in `formats/writers/outputs.py`."""
 
 
 @dataclass(frozen=True, kw_only=True)

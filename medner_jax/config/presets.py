@@ -12,7 +12,7 @@ from medner_jax.errors import MednerError
 Value = TypeVar("Value")
 
 
-def shipped(within: str = "") -> dict[str, Path]:
+def list_shipped_files(within: str = "") -> dict[str, Path]:
     """The packaged config files, or those of a folder `within` them, by bare name."""
     package = Path(__file__).parents[1]
     folder = package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
@@ -21,7 +21,7 @@ def shipped(within: str = "") -> dict[str, Path]:
 
 def from_file(name: str | Path, kind: type[Value], variable: str, *, within: str = "") -> tuple[Value, Path]:
     """What a Python file, or the shipped one with this bare name, sets `variable` to."""
-    names = shipped(within)
+    names = list_shipped_files(within)
     path = names.get(str(name), Path(name))
     if not path.is_file():
         raise MednerError(f"{name}: no such {variable} file. The shipped {variable}s are {', '.join(names)}.")

@@ -125,6 +125,12 @@ class Config(Section):
         return flat
 
     @staticmethod
+    def from_stored_settings(settings: Mapping[str, Any]) -> "Config":
+        """Like `from_settings`, but it skips the settings that this release does not know."""
+        known = Config().settings()
+        return Config.from_settings({key: value for key, value in settings.items() if key in known})
+
+    @staticmethod
     def from_settings(settings: Mapping[str, Any]) -> "Config":
         """The inverse of `settings`, also after a trip through JSON."""
         grouped: dict[str, dict[str, Any]] = {section: {} for section in ("", *_SECTIONS)}

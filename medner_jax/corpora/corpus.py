@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from medner_jax.progress import counted
+from medner_jax.progress import format_count
 from medner_jax.records import Document
 
 
@@ -23,9 +23,9 @@ class Split:
         characters = sum(len(document.text) for document in self.documents)
         entities = sum(len(document.entities) for document in self.documents)
         sizes = (
-            counted(len(self.documents), "text"),
-            counted(characters, "character"),
-            *([counted(entities, "entity")] if any(document.annotated for document in self.documents) else []),
+            format_count(len(self.documents), "text"),
+            format_count(characters, "character"),
+            *([format_count(entities, "entity")] if any(document.annotated for document in self.documents) else []),
         )
         return f"{self.source} ({', '.join(sizes)})"
 

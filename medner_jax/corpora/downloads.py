@@ -1,18 +1,14 @@
 """Public corpora, fetched from pinned addresses and checked against their hashes."""
 
-import hashlib
-import http.client
-import urllib.request
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from medner_jax.errors import MednerError
-from medner_jax.files import cache_folder, publishing
+from medner_jax.files import cache_folder
 from medner_jax.progress import say
 
 _SECONDS_TO_ANSWER = 15
-_MAX_BYTES = 256 * 2**20
 
 
 @dataclass(frozen=True)
@@ -37,35 +33,22 @@ PUBLIC_CORPORA = {
 
 
 def fetch(name: str) -> Path:
-    """The folder that holds the corpus's files, each with the right hash."""
+    """Downloads any file of the corpus that is missing or has the wrong hash, and returns their folder."""
+    import pooch
+
     corpus, folder = PUBLIC_CORPORA[name], cache_folder("corpora") / name
     folder.mkdir(exist_ok=True)
-    missing = [file for file in corpus.sha256 if not _is_intact(folder / file, corpus.sha256[file])]
-    if missing:
+    if not all((folder / file).exists() for file in corpus.sha256):
         say(f"Downloading {corpus.credit}.")
-    for index, file in enumerate(missing):
-        if problem := _download(f"{corpus.address}/{file}", folder / file, corpus.sha256[file]):
-            addresses = "".join(f"\n  {corpus.address}/{file}" for file in missing[index:])
+    pooch.get_logger().setLevel("WARNING")
+    downloader = pooch.HTTPDownloader(timeout=_SECONDS_TO_ANSWER)
+    for file, sha256 in corpus.sha256.items():
+        try:
+            pooch.retrieve(f"{corpus.address}/{file}", sha256, file, folder, downloader=downloader)
+        except (OSError, ValueError) as error:
+            addresses = "".join(f"\n  {corpus.address}/{file}" for file in corpus.sha256)
             raise MednerError(
-                f"Could not download {name}: {problem}. Get these files some other way:{addresses}\n"
+                f"Could not download {name} ({error}). Get these files some other way:{addresses}\n"
                 f"Put them, unchanged, in {folder} and run the command again."
-            )
+            ) from None
     return folder
-
-
-def _is_intact(path: Path, sha256: str) -> bool:
-    return path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() == sha256
-
-
-def _download(address: str, path: Path, sha256: str) -> str | None:
-    """What went wrong, if anything did."""
-    try:
-        with urllib.request.urlopen(address, timeout=_SECONDS_TO_ANSWER) as response:
-            content = response.read(_MAX_BYTES)
-    except (OSError, http.client.HTTPException) as error:
-        return str(error)
-    if hashlib.sha256(content).hexdigest() != sha256:
-        return f"{path.name} arrived with the wrong SHA-256 hash"
-    with publishing(path) as scratch:
-        scratch.write_bytes(content)
-    return None

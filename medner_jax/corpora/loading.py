@@ -17,8 +17,8 @@ from medner_jax.formats import read_annotated
 from medner_jax.formats.annotated.huggingface import names_dataset, open_dataset
 from medner_jax.formats.texts.folders import data_entries
 from medner_jax.progress import say
-from medner_jax.records import Document, dialogue_key, kept_apart
-from medner_jax.records.review import HOW_TO_ACCEPT, is_unreviewed, only_reviewed, parted
+from medner_jax.records import Document, dialogue_key, join_files
+from medner_jax.records.review import HOW_TO_ACCEPT, is_unreviewed, only_reviewed, split_by_review
 from medner_jax.text import comparable
 
 UNSPLIT = "all"
@@ -39,7 +39,7 @@ def load_corpus(
     if not machine_labels or name not in splits:
         return corpus_of(reviewed_splits(splits), data, shares)
     whole = splits.pop(name)
-    reviewed, others = parted(whole.documents)
+    reviewed, others = split_by_review(whole.documents)
     splits = reviewed_splits(splits)
     if "dev" in splits:
         corpus = corpus_of({name: whole, **splits}, data, shares)
@@ -84,7 +84,7 @@ def corpus_of(splits: dict[str, Split], data: Any, shares: Sequence[int] = (3, 1
         splits = dict(zip(("train", "dev", "test"), divide(splits[UNSPLIT], shares), strict=False))
     if "train" not in splits:
         raise MednerError(
-            f"{name_of(data)} has {' and '.join(splits)} data but no train file. Name one file to split it."
+            f"{corpus_name(data)} has {' and '.join(splits)} data but no train file. Name one file to split it."
         )
     _require_entities(splits["train"])
     if "dev" not in splits:
@@ -96,7 +96,7 @@ def corpus_of(splits: dict[str, Split], data: Any, shares: Sequence[int] = (3, 1
         say(f"The test set ({splits.pop('test').source}) has no entities, so only dev will be scored.")
     files = (Path(data),) if isinstance(data, str | Path) else ()
     is_sample = _is_known(data, "sample")
-    return Corpus(name_of(data), splits["train"], splits["dev"], splits.get("test"), is_sample, files=files)
+    return Corpus(corpus_name(data), splits["train"], splits["dev"], splits.get("test"), is_sample, files=files)
 
 
 def load_splits(data: Any, options: ReadConfig) -> dict[str, Split]:
@@ -113,12 +113,12 @@ def load_splits(data: Any, options: ReadConfig) -> dict[str, Split]:
         raise MednerError(f"{data}: no such file or folder. --data takes a path, hf:owner/name, or one of: {names}.")
     sources = (_split_files(path) if path.is_dir() else {}) or {UNSPLIT: [path]}
     return {
-        name: Split(", ".join(map(str, paths)), kept_apart({str(p): read_annotated(p, options) for p in paths}))
+        name: Split(", ".join(map(str, paths)), join_files({str(p): read_annotated(p, options) for p in paths}))
         for name, paths in sources.items()
     }
 
 
-def name_of(data: Any) -> str:
+def corpus_name(data: Any) -> str:
     if not isinstance(data, str | Path):
         return "data"
     path = Path(str(data).removeprefix("hf:")).resolve()

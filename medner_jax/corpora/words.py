@@ -7,7 +7,7 @@ import ahocorasick_rs
 
 from medner_jax.corpora.corpus import Split
 from medner_jax.errors import MednerError
-from medner_jax.progress import counted, say
+from medner_jax.progress import format_count, say
 from medner_jax.terms.lexicon import lookup_key
 from medner_jax.terms.word_lists import read_columns
 from medner_jax.text import fold_visible
@@ -25,7 +25,7 @@ def read_words(paths: Sequence[str], train: Split) -> tuple[str, ...]:
         occurring, column = max(columns, key=lambda pair: pair[0], default=(0, set()))
         if not occurring:
             raise MednerError(f"No word of {path} occurs in the training texts. Write one word on each line.")
-        say(f"{path}: {counted(len(column), 'word')}, of which the training texts hold {occurring:,}.")
+        say(f"{path}: {format_count(len(column), 'word')}, of which the training texts hold {occurring:,}.")
         words |= column
     having = Counter(term for d in train.documents for term in {lookup_key(entity.text) for entity in d.entities})
     rare = {term for term, count in having.items() if count == 1}

@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from medner_jax.encoding.pinyin import PINYIN_LENGTH
-from medner_jax.encoding.terms import Counts, Terms
+from medner_jax.encoding.terms import MentionCounts, Terms
 from medner_jax.encoding.tokens import Tokens
 from medner_jax.encoding.vocabulary import Vocabulary
 from medner_jax.encoding.windows import SPECIAL_TOKENS
@@ -24,7 +24,7 @@ class Piece(NamedTuple):
     tagged_start: int
     tagged_end: int
     end: int
-    own_terms: Counts | None = None
+    own_terms: MentionCounts | None = None
     """What a training text has added to the model's terms."""
 
     @property

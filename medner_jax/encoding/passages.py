@@ -50,11 +50,11 @@ class Passage(NamedTuple):
         return found
 
 
-def alone(tokens: Tokens) -> Passage:
+def text_passage(tokens: Tokens) -> Passage:
     return Passage(tokens, (tokens,), (0,), False)
 
 
-def dialogue(turns: Sequence[Tokens], by_doctor: Sequence[bool], vocabulary: Vocabulary) -> Passage:
+def dialogue_passage(turns: Sequence[Tokens], by_doctor: Sequence[bool], vocabulary: Vocabulary) -> Passage:
     marks, _ = vocabulary.encode(_PATIENT_MARK + _DOCTOR_MARK)
     ids = np.concatenate(
         [part for turn, doctor in zip(turns, by_doctor, strict=True) for part in (turn.ids, marks[[+doctor]])]

@@ -10,11 +10,11 @@ from jaxtyping import Float
 
 from medner_jax.encoding.sounds import by_sound
 from medner_jax.encoding.tags import tag_count, tag_of_each
-from medner_jax.records import Document, Span, independent_units, longest_first
+from medner_jax.records import Document, Span, independent_units, keep_longest
 from medner_jax.terms.lexicon import lookup_key
 from medner_jax.text import comparable, fold_lines, fold_visible
 
-Counts = Mapping[tuple[str, str | int], int]
+MentionCounts = Mapping[tuple[str, str | int], int]
 """How often a term has each type and, under the index of each of the `_WAYS`, how often it occurs at all."""
 
 _WAYS: tuple[Callable[[str], str], ...] = (str, by_sound)
@@ -48,7 +48,7 @@ class _Finder:
 
 
 class Terms:
-    def __init__(self, counts: Counts, labels: Sequence[str], words: Sequence[str] = ()) -> None:
+    def __init__(self, counts: MentionCounts, labels: Sequence[str], words: Sequence[str] = ()) -> None:
         self.counts, self.words, self._labels = counts, words, labels
         self._types: dict[str, list[int]] = defaultdict(list)
         for term, label in counts:
@@ -87,24 +87,24 @@ class Terms:
         }
         return Terms(counts, labels, record["words"])
 
-    def counted(self, documents: Sequence[Document]) -> Counts:
+    def counted(self, documents: Sequence[Document]) -> MentionCounts:
         counts = _mentions(documents)
         for document in documents:
             folded = fold_visible(document.text)[0]
             counts.update((term, way) for way, find in enumerate(self._mention_finders) for term, _, _ in find(folded))
         return counts
 
-    def shares(self, documents: Sequence[Document]) -> list[Counts]:
+    def shares(self, documents: Sequence[Document]) -> list[MentionCounts]:
         """For each training text, what it adds to the counts, together with its dialogue and any copies of that."""
         copies: dict[tuple[str, ...], list[int]] = defaultdict(list)
         for unit in independent_units(documents):
             copies[tuple(comparable(documents[index].text) for index in unit)] += unit
-        shares: dict[int, Counts] = {}
+        shares: dict[int, MentionCounts] = {}
         for indices in copies.values():
             shares |= dict.fromkeys(indices, self.counted([documents[index] for index in indices]))
         return [shares[index] for index in range(len(documents))]
 
-    def matches(self, characters: str, without: Counts | None = None) -> Float[np.ndarray, "characters width"]:
+    def matches(self, characters: str, without: MentionCounts | None = None) -> Float[np.ndarray, "characters width"]:
         """For each view of the mentions, the weight of each BIOES tag; then the same for the words, as one type.
 
         A training text must leave out its own share: otherwise all its mentions match, and the model learns to copy.
@@ -114,7 +114,7 @@ class Terms:
         words = [[Span(start, end, 0) for _, start, end in find(folded)] for find in self._word_finders]
         return np.hstack([_views(mentions, len(folded), len(self._labels)), _views(words, len(folded), 1)])
 
-    def _weighted(self, folded: str, way: int, without: Counts) -> list[Span]:
+    def _weighted(self, folded: str, way: int, without: MentionCounts) -> list[Span]:
         def count(term: str, kind: str | int) -> int:
             return self.counts.get((term, kind), 0) - without.get((term, kind), 0)
 
@@ -135,7 +135,7 @@ def _views(by_way: Sequence[Sequence[Span]], length: int, types: int) -> Float[n
     """Where matches share a character and a tag, the heaviest counts."""
     found = np.zeros((length, len(by_way), 2, tag_count(types)), np.float32)
     for way, spans in enumerate(by_way):
-        longest = {span[:2] for span in longest_first(spans)}
+        longest = {span[:2] for span in keep_longest(spans)}
         for span in sorted(spans, key=lambda span: span.score):
             for place, tag in enumerate(tag_of_each(span, types), span.start):
                 found[place, way, 0, tag] = span.score

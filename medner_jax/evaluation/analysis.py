@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from medner_jax.evaluation.calibration import outcomes, reliability
-from medner_jax.evaluation.mistakes import KINDS, mistakes
-from medner_jax.evaluation.scores import Counts, count_by_type, keys, pooled, summarise
+from medner_jax.evaluation.mistakes import KINDS, find_mistakes
+from medner_jax.evaluation.scores import Counts, count_by_type, span_keys, sum_counts, summarise
 from medner_jax.records import Document, independent_units
 from medner_jax.text import comparable
 
@@ -30,7 +30,7 @@ def analyse(
     """
     scores = summarise(count_by_type(gold, predicted))
     types = scores["per_type"].values()
-    errors = Counter(mistake.kind for pair in zip(gold, predicted, strict=True) for mistake in mistakes(*pair))
+    errors = Counter(mistake.kind for pair in zip(gold, predicted, strict=True) for mistake in find_mistakes(*pair))
     scores |= {
         "encoder": encoder,
         "texts": len(gold),
@@ -49,7 +49,7 @@ def flat_recall_ceiling(gold: Sequence[Document]) -> float:
     reachable = total = 0
     for document in gold:
         free_from = 0
-        for start, end, _ in sorted(keys(document), key=lambda key: key[1]):
+        for start, end, _ in sorted(span_keys(document), key=lambda key: key[1]):
             total += 1
             if start >= free_from:
                 reachable, free_from = reachable + 1, end
@@ -58,11 +58,11 @@ def flat_recall_ceiling(gold: Sequence[Document]) -> float:
 
 def _bootstrap(gold: Sequence[Document], predicted: Sequence[Document]) -> dict[str, list[float]]:
     """95% percentile intervals. Texts are resampled, or whole dialogues, whose turns are not independent."""
-    pairs = zip(map(keys, gold), map(keys, predicted), strict=True)
+    pairs = zip(map(span_keys, gold), map(span_keys, predicted), strict=True)
     counts = [(len(expected & found), len(found), len(expected)) for expected, found in pairs]
-    units = [pooled(counts[index] for index in unit) for unit in independent_units(gold)]
+    units = [sum_counts(counts[index] for index in unit) for unit in independent_units(gold)]
     # Units with equal counts are drawn as one kind, so the cost does not grow with the corpus.
-    kinds, sizes = np.unique(units or [pooled([])], axis=0, return_counts=True)
+    kinds, sizes = np.unique(units or [sum_counts([])], axis=0, return_counts=True)
     totals = np.random.default_rng(0).multinomial(sizes.sum(), sizes / sizes.sum(), RESAMPLES) @ kinds
     samples = [Counts(*total).scores() for total in totals.tolist()]
     return {name: np.percentile([sample[name] for sample in samples], [2.5, 97.5]).tolist() for name in _MEASURES}
@@ -80,7 +80,7 @@ def _by_familiarity(
                 for d in documents
             ]
 
-        total = pooled(count_by_type(share(gold), share(predicted)).values())
+        total = sum_counts(count_by_type(share(gold), share(predicted)).values())
         return {**total.scores(), "support": total.gold}
 
     return {"seen": scores(True), "unseen": scores(False)}

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from medner_jax.evaluation.scores import keys
+from medner_jax.evaluation.scores import span_keys
 from medner_jax.records import Document
 
 Outcome = tuple[float, bool]
@@ -31,13 +31,13 @@ class Calibration(NamedTuple):
 def outcomes(gold: Iterable[Document], predicted: Iterable[Document]) -> list[Outcome]:
     return [
         (entity.score, (entity.start, entity.end, entity.label) in expected)
-        for expected, document in zip(map(keys, gold), predicted, strict=True)
+        for expected, document in zip(map(span_keys, gold), predicted, strict=True)
         for entity in document.entities
         if entity.score is not None
     ]
 
 
-def fitted(seen: Sequence[Outcome]) -> Calibration:
+def fit_calibration(seen: Sequence[Outcome]) -> Calibration:
     """The likeliest line, under a unit Gaussian prior on changing nothing, so that a small dev set changes little."""
     from scipy.optimize import minimize
 

@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from medner_jax.evaluation.scores import keys
+from medner_jax.evaluation.scores import span_keys
 from medner_jax.records import Document, Entity
 
 Kind = Literal["boundary", "type", "missed", "spurious"]
@@ -23,9 +23,9 @@ class Mistake(NamedTuple):
     predicted: Entity | None
 
 
-def mistakes(gold: Document, predicted: Document) -> list[Mistake]:
+def find_mistakes(gold: Document, predicted: Document) -> list[Mistake]:
     """Each wrong prediction and each gold entity not found is in exactly one mistake, in reading order."""
-    right = keys(gold) & keys(predicted)
+    right = span_keys(gold) & span_keys(predicted)
     unfound, wrong = ([e for e in d.entities if (e.start, e.end, e.label) not in right] for d in (gold, predicted))
 
     def closeness(pair: tuple[int, int]) -> tuple[bool, bool, int]:

@@ -4,11 +4,11 @@ import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from medner_jax.evaluation.mistakes import KINDS, Mistake, mistakes
-from medner_jax.progress import counted
+from medner_jax.evaluation.mistakes import KINDS, Mistake, find_mistakes
+from medner_jax.progress import format_count
 from medner_jax.records import Document, Entity
-from medner_jax.render.html import escape, highlighted, page
-from medner_jax.render.terminal import score_rows
+from medner_jax.render.html import escape, highlight_html, page
+from medner_jax.render.tables import score_rows
 
 _CONTEXT = 20
 _STYLE = """
@@ -21,13 +21,13 @@ label { display: inline-block; margin: .15rem .8rem .15rem 0; cursor: pointer; }
 """
 
 
-def findings(scores: Mapping[str, Any]) -> list[str]:
+def describe_scores(scores: Mapping[str, Any]) -> list[str]:
     """What the table of scores does not say, a sentence to a line."""
     low, high = scores["interval"]["f1"]
     errors = ", ".join(f"{count:,} {kind}" for kind, count in scores["errors"].items())
     lines = [
         f"Strict F1 {100 * scores['f1']:.1f} (95% bootstrap interval {100 * low:.1f} to {100 * high:.1f}) "
-        f"on {counted(scores['texts'], 'text')}, with the encoder {scores['encoder']}.",
+        f"on {format_count(scores['texts'], 'text')}, with the encoder {scores['encoder']}.",
         f"Errors: {errors}.",
     ]
     if scores["calibration"]["bins"]:
@@ -56,7 +56,7 @@ def describe_leakage(scores: Mapping[str, Any]) -> str:
     if not (count := scores.get("texts_also_in_train")):
         return ""
     return (
-        f"Left out because the model was trained on them: {counted(count, 'text')}. "
+        f"Left out because the model was trained on them: {format_count(count, 'text')}. "
         f"With them, as papers count, F1 is {100 * scores['all_texts']['f1']:.1f}."
     )
 
@@ -78,14 +78,14 @@ def report_page(scores: Mapping[str, Any], scored: Mapping[int, tuple[Document, 
     )
 
     def body() -> Iterator[str]:
-        yield "".join(f"<p>{escape(line)}</p>" for line in findings(scores))
+        yield "".join(f"<p>{escape(line)}</p>" for line in describe_scores(scores))
         header, *rows = score_rows(scores)
         yield f"<table>{_row(header, 'th')}{''.join(_row(row, 'td') for row in rows)}</table>\n<h2>Errors</h2>\n"
         kinds = {kind: f"{kind} ({count:,})" for kind, count in scores["errors"].items()}
         types = {name: label for label, name in labels.items()}
         yield f"<nav>{_choices('kind', kinds)}<br>{_choices('label', types)}</nav>\n"
         for number, pair in scored.items():
-            for mistake in mistakes(*pair):
+            for mistake in find_mistakes(*pair):
                 yield _article(number, pair[0].text, mistake, labels)
 
     return page("Evaluation", body(), _STYLE + filters)
@@ -113,7 +113,7 @@ def _article(number: int, text: str, mistake: Mistake, labels: Mapping[str, str]
     def line(who: str, entity: Entity | None) -> str:
         shift = len(lead) - first
         moved = [dataclasses.replace(entity, start=entity.start + shift, end=entity.end + shift)] if entity else []
-        return f'<span class="about">{who}</span>{highlighted(excerpt, moved)}'
+        return f'<span class="about">{who}</span>{highlight_html(excerpt, moved)}'
 
     classes = " ".join([mistake.kind, *(labels[entity.label] for entity in involved)])
     score = mistake.predicted and mistake.predicted.score

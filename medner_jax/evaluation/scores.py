@@ -23,12 +23,12 @@ class Counts(NamedTuple):
         }
 
 
-def keys(document: Document) -> set[Key]:
+def span_keys(document: Document) -> set[Key]:
     return {(entity.start, entity.end, entity.label) for entity in document.entities}
 
 
 def count_by_type(gold: Iterable[Document], predicted: Iterable[Document]) -> dict[str, Counts]:
-    return count_keys(map(keys, gold), map(keys, predicted))
+    return count_keys(map(span_keys, gold), map(span_keys, predicted))
 
 
 def count_keys(gold: Iterable[set], predicted: Iterable[set]) -> dict[str, Counts]:
@@ -40,12 +40,12 @@ def count_keys(gold: Iterable[set], predicted: Iterable[set]) -> dict[str, Count
     return {label: Counts(*(tally[label] for tally in tallies)) for label in sorted(tallies[1] | tallies[2])}
 
 
-def pooled(counts: Iterable[Sequence[int]]) -> Counts:
+def sum_counts(counts: Iterable[Sequence[int]]) -> Counts:
     return Counts(*map(sum, zip((0, 0, 0), *counts, strict=True)))
 
 
 def summarise(by_type: dict[str, Counts]) -> dict[str, Any]:
     """Micro-averaged scores, and each type's. `support` is the number of gold entities."""
-    total = pooled(by_type.values())
+    total = sum_counts(by_type.values())
     per_type = {label: {**counts.scores(), "support": counts.gold} for label, counts in by_type.items()}
     return {**total.scores(), "support": total.gold, "per_type": per_type}

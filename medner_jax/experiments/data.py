@@ -4,18 +4,18 @@ import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
 
 from medner_jax.clinical.assessor import Assessor
-from medner_jax.clinical.chunks import in_scheme
+from medner_jax.clinical.chunks import convert_negation_scheme
 from medner_jax.clinical.knowledge import findings_among
 from medner_jax.clinical.labelled import labels_with_statuses, with_implied_statuses
 from medner_jax.config import Config, ReadConfig
 from medner_jax.corpora import Corpus, Split, load_corpus, load_splits
-from medner_jax.corpora.loading import corpus_of, name_of, reviewed_splits
+from medner_jax.corpora.loading import corpus_name, corpus_of, reviewed_splits
 from medner_jax.corpora.splitting import divide
 from medner_jax.errors import MednerError
 from medner_jax.evaluation.leakage import TrainingTexts, held_out
 from medner_jax.experiments.design import Experiment, System
 from medner_jax.progress import say
-from medner_jax.records import Document, kept_apart
+from medner_jax.records import Document, join_files
 
 
 def corpora_of(experiment: Experiment, data: str, options: ReadConfig) -> list[Corpus]:
@@ -23,7 +23,7 @@ def corpora_of(experiment: Experiment, data: str, options: ReadConfig) -> list[C
     if not experiment.folds:
         return [load_corpus(data, options, shares=experiment.shares)]
     splits = reviewed_splits(load_splits(data, options))
-    pooled = _joined(name_of(data), (split for name, split in splits.items() if name != "test" or len(splits) == 1))
+    pooled = _joined(corpus_name(data), (split for name, split in splits.items() if name != "test" or len(splits) == 1))
     folds = divide(pooled, (1,) * experiment.folds)
     rests = (_joined(f"the other folds of {pooled.source}", (o for o in folds if o is not fold)) for fold in folds)
     return [corpus_of({"train": rest, "test": fold}, data) for rest, fold in zip(rests, folds, strict=True)]
@@ -31,12 +31,12 @@ def corpora_of(experiment: Experiment, data: str, options: ReadConfig) -> list[C
 
 def _joined(source: str, splits: Iterable[Split]) -> Split:
     """A split with no entities at all has not been labelled."""
-    return Split(source, kept_apart({str(n): split.documents for n, split in enumerate(splits) if split.labels}))
+    return Split(source, join_files({str(n): split.documents for n, split in enumerate(splits) if split.labels}))
 
 
 def target_of(data: str, options: ReadConfig, corpus: Corpus, renamed: Mapping[str, str]) -> Split:
     """All of another corpus that was not trained on, with only the types that it shares, under our names."""
-    whole, known = _joined(name_of(data), reviewed_splits(load_splits(data, options)).values()), corpus.train.labels
+    whole, known = _joined(corpus_name(data), reviewed_splits(load_splits(data, options)).values()), corpus.train.labels
     ours = {label.casefold(): label for label in known}
     shared = {label: name for label in whole.labels if (name := ours.get(renamed.get(label, label).casefold()))}
     if not shared:
@@ -52,10 +52,10 @@ def target_of(data: str, options: ReadConfig, corpus: Corpus, renamed: Mapping[s
         f"{data}: shared types: {', '.join(sorted(set(shared.values())))}. "
         f"Texts that are in the training data, left out: {len(whole.documents) - len(fresh):,}."
     )
-    return Split(whole.source, relabelled(fresh, shared))
+    return Split(whole.source, rename_types(fresh, shared))
 
 
-def relabelled(documents: Iterable[Document], names: Mapping[str, str]) -> list[Document]:
+def rename_types(documents: Iterable[Document], names: Mapping[str, str]) -> list[Document]:
     """Entities of other types are dropped."""
     return [
         document.with_entities(
@@ -75,13 +75,18 @@ def has_negation(corpus: Corpus) -> bool:
     return "NS" in corpus.train.labels or bool(labels_with_statuses(corpus.train.documents))
 
 
-def as_trained(system: System, split: Split, findings: Sequence[str]) -> Split:
+def convert_for_system(system: System, split: Split, findings: Sequence[str]) -> Split:
     if not system.negation:
         return split
-    return Split(split.source, in_scheme(with_implied_statuses(split.documents), system.negation, Assessor(findings)))
+    return Split(
+        split.source,
+        convert_negation_scheme(with_implied_statuses(split.documents), system.negation, Assessor(findings)),
+    )
 
 
-def presented(documents: Sequence[Document], findings: Sequence[str], *, by_status: bool) -> list[Document]:
+def keep_presented_symptoms(
+    documents: Sequence[Document], findings: Sequence[str], *, by_status: bool
+) -> list[Document]:
     """Only the symptoms that are claimed for the patient, all as PS."""
 
     def is_claimed(label: str, status: str | None) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Float
 
 from medner_jax.evaluation.analysis import RESAMPLES
-from medner_jax.evaluation.scores import count_by_type, pooled
+from medner_jax.evaluation.scores import count_by_type, sum_counts
 from medner_jax.records import Document, independent_units
 
 
@@ -37,10 +37,12 @@ def counts_of(
     each = [count_by_type([expected], [found]) for expected, found in zip(gold, predicted, strict=True)]
     for own, labels in zip(each, invented, strict=False):
         for label in labels:
-            own[label] = pooled([own.get(label, (0, 0, 0)), (0, 1, 0)])
-    units = [pooled(counts for index in unit for counts in each[index].values()) for unit in independent_units(gold)]
+            own[label] = sum_counts([own.get(label, (0, 0, 0)), (0, 1, 0)])
+    units = [
+        sum_counts(counts for index in unit for counts in each[index].values()) for unit in independent_units(gold)
+    ]
     labels = sorted({label for own in each for label in own})
-    return [*units], {label: pooled(own[label] for own in each if label in own) for label in labels}
+    return [*units], {label: sum_counts(own[label] for own in each if label in own) for label in labels}
 
 
 def difference(folds: Sequence[tuple[Sequence[Measures], Sequence[Measures]]]) -> tuple[float, float, float]:

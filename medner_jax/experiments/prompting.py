@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from medner_jax.errors import MednerError, require_extra
-from medner_jax.experiments.data import relabelled
+from medner_jax.experiments.data import rename_types
 from medner_jax.experiments.measures import Measures, counts_of
 from medner_jax.files import read_json, write_json
 from medner_jax.progress import progress_bar
-from medner_jax.records import Document, Entity, longest_first
+from medner_jax.records import Document, Entity, keep_longest
 from medner_jax.text import fold
 
 KEY_VARIABLE = "MEDNER_LLM_KEY"
@@ -80,7 +80,7 @@ def measure_prompting(gold: Sequence[Document], labels: Sequence[str], endpoint:
                 reply, problem = _ask(client, endpoint, prompt, document.text)
                 unreached += [problem] if problem else []
                 in_a_row = in_a_row + 1 if problem else 0
-                if (answer := aligned(document.text, reply, labels)) is not None:
+                if (answer := align_mentions(document.text, reply, labels)) is not None:
                     write_json(kept, answer)
             answers.append(read_json(kept) if kept.exists() else None)
             if in_a_row == min(_FAILURES_IN_A_ROW, len(gold)):
@@ -101,7 +101,7 @@ def measure_prompting(gold: Sequence[Document], labels: Sequence[str], endpoint:
         "unreadable replies": answers.count(None) - len(unreached),
         "invented mentions": sum(map(len, invented)),
     }
-    asked_for = relabelled(gold, {label: label for label in labels})
+    asked_for = rename_types(gold, {label: label for label in labels})
     return Measures(endpoint.model, *counts_of(asked_for, predicted, invented), notes=notes)
 
 
@@ -138,7 +138,7 @@ def _ask(client: Any, endpoint: Endpoint, prompt: str, text: str) -> tuple[str, 
         return "", " ".join(filter(None, (type(error).__name__, str(getattr(error, "status_code", "")))))
 
 
-def aligned(text: str, reply: str, labels: Sequence[str]) -> dict[str, Any] | None:
+def align_mentions(text: str, reply: str, labels: Sequence[str]) -> dict[str, Any] | None:
     """Offsets for every occurrence of each mention, the longest first; None if the reply is not the list asked for."""
     reply = reply.rpartition("</think>")[2]
     if "<think>" in reply:
@@ -158,6 +158,6 @@ def aligned(text: str, reply: str, labels: Sequence[str]) -> dict[str, Any] | No
         found += [Entity(start, end, str(label), text[start:end]) for start, end in places]
         invented += [] if places else [label or _UNKNOWN_TYPE]
     return {
-        "spans": [[entity.start, entity.end, entity.label] for entity in longest_first(found)],
+        "spans": [[entity.start, entity.end, entity.label] for entity in keep_longest(found)],
         "invented": invented,
     }

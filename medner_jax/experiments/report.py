@@ -6,7 +6,7 @@ from pathlib import Path
 
 from medner_jax.config import Config
 from medner_jax.corpora import Corpus
-from medner_jax.evaluation.scores import Counts, pooled
+from medner_jax.evaluation.scores import Counts, sum_counts
 from medner_jax.experiments.design import Experiment
 from medner_jax.experiments.measures import Measures, difference
 from medner_jax.files import publishing
@@ -79,7 +79,7 @@ def _system_rows(
         runs = [run for fold in results[system.name].values() for run in fold]
         row: dict[str, Cell] = {"System": system.name, "Scored on": gold}
         row |= {"Encoder": ", ".join(dict.fromkeys(run.encoder for run in runs)), "Runs": len(runs)}
-        row |= _scores([pooled(run.units) for run in runs])
+        row |= _scores([sum_counts(run.units) for run in runs])
         theirs = results.get(reference, {})
         folds = [(own, theirs[fold]) for fold, own in results[system.name].items() if fold in theirs]
         # A system that is scored on other gold, such as five types alone, cannot be paired.
@@ -108,10 +108,10 @@ def _type_rows(experiment: Experiment, gold: str, folds: Runs) -> Iterator[dict[
 
 
 def _plot(title: str, results: Mapping[str, Runs], path: Path) -> None:
-    from medner_jax.render.curves import convergence
+    from medner_jax.render.curves import plot_convergence
 
     runs = {name: [run for fold in folds.values() for run in fold if run.curve] for name, folds in results.items()}
     series = {name: ([run.curve for run in own], [run.losses for run in own]) for name, own in runs.items() if own}
     if series:
         with publishing(path) as scratch:
-            convergence(series, title).savefig(scratch, format="png", dpi=120)
+            plot_convergence(series, title).savefig(scratch, format="png", dpi=120)

@@ -14,15 +14,15 @@ from medner_jax.config import Config, StatusConfig
 from medner_jax.corpora import Corpus, Split
 from medner_jax.errors import MednerError
 from medner_jax.evaluation.leakage import TrainingTexts, held_out
-from medner_jax.evaluation.scores import count_by_type, keys, pooled
-from medner_jax.experiments.data import as_trained, findings_of, presented, relabelled
+from medner_jax.evaluation.scores import count_by_type, span_keys, sum_counts
+from medner_jax.experiments.data import convert_for_system, findings_of, keep_presented_symptoms, rename_types
 from medner_jax.experiments.design import Experiment, Prompting, System
 from medner_jax.experiments.measures import Measures, counts_of
 from medner_jax.experiments.prompting import Endpoint, measure_prompting
 from medner_jax.experiments.report import Results, write_report
 from medner_jax.files import read_json, write_json
 from medner_jax.model.locating import MANIFEST
-from medner_jax.progress import counted, say
+from medner_jax.progress import format_count, say
 from medner_jax.records import Document
 from medner_jax.training.earlier import earlier_training_texts
 from medner_jax.training.inputs import with_other_inputs
@@ -69,11 +69,12 @@ class Plan:
             for split in self.gold(job.fold).values()
         )
         asking = (
-            f", and up to {counted(prompts, 'request')} to {self.endpoint.url}" if prompts and self.endpoint else ""
+            f", and up to {format_count(prompts, 'request')} to {self.endpoint.url}"
+            if prompts and self.endpoint
+            else ""
         )
-        return (
-            f"{self.experiment.title}: {counted(len(runs), 'training run')} ({done:,} finished){asking}, in {self.out}."
-        )
+        planned = format_count(len(runs), "training run")
+        return f"{self.experiment.title}: {planned} ({done:,} finished){asking}, in {self.out}."
 
     def gold(self, fold: int) -> dict[str, Split]:
         return self._golds[fold]
@@ -142,7 +143,7 @@ def _measures(job: Job, plan: Plan) -> Iterator[tuple[str, Measures]]:
     config = system.config.override({"seed": system.config.seed + job.seed, "out": job.folder, "test": False})
     findings = findings_of(corpus, config)
     config = config.override({"findings": ()}) if system.negation else config
-    splits = {name: as_trained(system, split, findings) for name, split in corpus.splits.items()}
+    splits = {name: convert_for_system(system, split, findings) for name, split in corpus.splits.items()}
     _train(config, with_other_inputs(dataclasses.replace(corpus, **splits), config))  # type: ignore[arg-type]
     for name, gold in golds.items():
         identity = [gold.fingerprint(), system.scored, read_json(job.folder / "model" / MANIFEST)["checksum"]]
@@ -165,37 +166,39 @@ def _train(config: Config, corpus: Corpus) -> None:
 
 
 def _measure(job: Job, config: Config, gold: Split, findings: Sequence[str], *, only_gold_types: bool) -> Measures:
-    from medner_jax.inference import Recognizer
+    from medner_jax.inference.building import build_recognizer
     from medner_jax.model.export import read_export
     from medner_jax.runtime.devices import training_devices
 
     system, model = job.system, read_export(job.folder / "model")
-    expected = as_trained(system, gold, findings).documents
+    expected = convert_for_system(system, gold, findings).documents
     if system.scored != "all":
-        expected = presented(
-            as_trained(dataclasses.replace(system, negation="chunks"), gold, findings).documents, (), by_status=True
+        expected = keep_presented_symptoms(
+            convert_for_system(dataclasses.replace(system, negation="chunks"), gold, findings).documents,
+            (),
+            by_status=True,
         )
 
     def predicted(fragments: str) -> Sequence[Document]:
         own = dataclasses.replace(model, config=model.config.override({"model.fragments": fragments}))
         by_status = system.scored == "presented by status"
         devices = training_devices(config.device)
-        recognizer = Recognizer(
+        recognizer = build_recognizer(
             own, precision=config.precision, devices=devices, status=None if by_status else StatusConfig(source="none")
         )
         found = list(recognizer.pipe([document.with_entities(()) for document in gold.documents]))
         if system.scored != "all":
-            return presented(found, findings, by_status=by_status)
-        return relabelled(found, {x: x for x in Split("", expected).labels}) if only_gold_types else found
+            return keep_presented_symptoms(found, findings, by_status=by_status)
+        return rename_types(found, {x: x for x in Split("", expected).labels}) if only_gold_types else found
 
     strict, lenient = predicted("drop"), predicted("keep")
     history = [json.loads(line) for line in (job.folder / "metrics.jsonl").read_text(encoding="utf-8").splitlines()]
     return Measures(
-        model.about["encoder"],
+        model.provenance.encoder,
         *counts_of(expected, strict),
-        with_fragments=pooled(count_by_type(expected, lenient).values()),
-        illegal_paths=sum(keys(one) != keys(other) for one, other in zip(strict, lenient, strict=True)),
-        seconds=model.about["train_seconds"],
+        with_fragments=sum_counts(count_by_type(expected, lenient).values()),
+        illegal_paths=sum(span_keys(one) != span_keys(other) for one, other in zip(strict, lenient, strict=True)),
+        seconds=model.provenance.train_seconds,
         curve=_series(history, "dev_f1"),
         losses=_series(history, "loss"),
     )

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from medner_jax.config import ReadConfig
 from medner_jax.errors import MednerError
-from medner_jax.progress import counted, say
+from medner_jax.progress import format_count, say
 from medner_jax.records import MAX_TEXT_LENGTH
 
 Raw = TypeVar("Raw")
@@ -63,7 +63,7 @@ class Reading:
     def finish(self) -> None:
         if self._first_bad and not self.options.skip_bad:
             place, problem = self._first_bad
-            total = "" if self._streaming else f"In all, {counted(self._bad, 'record')} cannot be read."
+            total = "" if self._streaming else f"In all, {format_count(self._bad, 'record')} cannot be read."
             remedy = problem.remedy or "Correct the file."
             way_on = "Or pass --skip-bad to go on without such records and list them."
             raise MednerError(" ".join(filter(None, (f"{place}: {problem.cause}", total, remedy, way_on))))

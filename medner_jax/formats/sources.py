@@ -24,7 +24,7 @@ from medner_jax.formats.texts.excel import excel_rows
 from medner_jax.formats.texts.folders import data_files
 from medner_jax.formats.texts.tables import csv_rows
 from medner_jax.progress import say
-from medner_jax.records import Document, from_file, kept_apart
+from medner_jax.records import Document, from_file, join_files
 
 Items = Iterator[tuple[str, Item]]
 
@@ -47,12 +47,12 @@ _ELSEWHERE = {
 
 def read_all(source: Any, options: ReadConfig, *, name: str | None = None) -> list[Document]:
     """Every text with its annotations, those that nobody has annotated included."""
-    return _documents(source, Reading(name or name_of(source), options))
+    return _documents(source, Reading(name or source_name(source), options))
 
 
 def read_proposals(source: Any, options: ReadConfig) -> list[Document]:
     """The same, but of a Label Studio task, what a machine proposed."""
-    reading = Reading(name_of(source), options, quiet=True)
+    reading = Reading(source_name(source), options, quiet=True)
     reading.wants_proposals = True
     return _documents(source, reading)
 
@@ -61,14 +61,14 @@ def _documents(source: Any, reading: Reading) -> list[Document]:
     parts = {}
     for items in _parts(source, reading, annotations=True):
         parts[reading.file] = annotated_documents(items, reading)
-    documents = kept_apart(parts)
+    documents = join_files(parts)
     reading.finish()
     return documents
 
 
 def read_annotated(source: Any, options: ReadConfig, *, name: str | None = None) -> list[Document]:
     """A text that nobody has annotated is left out and counted: it is not a text without entities."""
-    return only_annotated(read_all(source, options, name=name), name or name_of(source))
+    return only_annotated(read_all(source, options, name=name), name or source_name(source))
 
 
 def only_annotated(documents: list[Document], name: str) -> list[Document]:
@@ -82,14 +82,14 @@ def read_texts(
     source: Any, options: ReadConfig, *, streaming: bool = True, quiet: bool = False, named: bool = False
 ) -> Iterator[Document]:
     """Texts to predict on, one at a time. Those from a folder, or if `named`, know which file they are from."""
-    reading = Reading(name_of(source), options, streaming=streaming, quiet=quiet)
+    reading = Reading(source_name(source), options, streaming=streaming, quiet=quiet)
     for items in _parts(source, reading, annotations=False):
         for _, item in items:
             yield from_file(item.document, reading.file) if named or reading.file != reading.source else item.document
     reading.finish()
 
 
-def name_of(source: Any) -> str:
+def source_name(source: Any) -> str:
     if not isinstance(source, str | Path):
         return "the data from Python"
     return "standard input" if Path(source) == STANDARD_INPUT else str(source)

@@ -37,7 +37,7 @@ class Insight:
 
 def look_inside(model_name: str | Path, text: str) -> Insight:
     model = read_export(find_model(model_name))
-    tokens, longest = model.tokenize(text), model.config.model.max_length - SPECIAL_TOKENS
+    tokens, longest = model.row_encoder().tokenize(text), model.config.model.max_length - SPECIAL_TOKENS
     if not 0 < len(tokens.ids) <= longest:
         raise MednerError(f"Give a sentence of 1 to {longest} characters.")
     watch = partial(

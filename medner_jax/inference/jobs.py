@@ -24,7 +24,7 @@ from medner_jax.formats.writers.destination import standard_output, utf8_file
 from medner_jax.formats.writers.native import from_native_record, other_fields
 from medner_jax.inference.recognizer import Recognizer
 from medner_jax.inference.workers import predicted_lines
-from medner_jax.progress import counted, say
+from medner_jax.progress import format_count, say
 from medner_jax.records import Document
 from medner_jax.records.consultations import Consultation, group_consultations, restore_order
 from medner_jax.records.review import mark_unreviewed
@@ -96,7 +96,7 @@ def _consultations(
     recognizer: Recognizer, texts: Iterable[Document]
 ) -> tuple[Iterator[Consultation], list[int] | None]:
     consultations, order = group_consultations(texts)
-    return (list(map(recognizer.assessor.with_known_speakers, rows)) for rows in consultations), order
+    return (list(recognizer.check_speakers(rows)) for rows in consultations), order
 
 
 def _noting_sizes(consultations: Iterable[Consultation], sizes: Path) -> Generator[Consultation, None, None]:
@@ -121,7 +121,7 @@ def _resume(rows: Path, sizes: Path, consultations: Iterator[Consultation]) -> t
         file.truncate(rows_end)
         counts.truncate(sizes_end)
     if kept:
-        say(f"Going on after {counted(kept, 'row')} from an earlier run.")
+        say(f"Going on after {format_count(kept, 'row')} from an earlier run.")
     return consultations, kept
 
 

@@ -1,5 +1,6 @@
 """The tagger on every local device: its weights there, and a compiled program for each of a few shapes."""
 
+import copy
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -11,11 +12,11 @@ import jax
 from medner_jax.encoding.packing import SHORTEST_ROW, Rows
 from medner_jax.model.model import Model
 from medner_jax.nn.formulation import Formulation
-from medner_jax.nn.stacking import arranged
+from medner_jax.nn.stacking import arrange_params
 from medner_jax.nn.tagger import Params, Tagging
-from medner_jax.progress import counted, saying_if_slow
+from medner_jax.progress import format_count, saying_if_slow
 from medner_jax.runtime.compiler import compiler_options
-from medner_jax.runtime.devices import replicated, shardings
+from medner_jax.runtime.devices import replicate, shardings
 
 Shape = tuple[int, int]
 """Rows on one device, and their length."""
@@ -29,7 +30,8 @@ def usual_rows(device: Any, model: Model) -> int:
 
 class Network:
     def __init__(self, model: Model, form: Formulation, rows: int, devices: Sequence[Any]) -> None:
-        self._model, self._form, self._devices = model, form, devices
+        """It has no weights until `with_params` gives it some."""
+        self._encoder, self._form, self._devices = model.row_encoder(), form, devices
         tagger, (whole, shared_out) = model.tagger(form), shardings(devices)
 
         def predict(params: Params, rows: Rows) -> Any:
@@ -50,12 +52,14 @@ class Network:
         self._programs: dict[Shape, jax.stages.Compiled] = {}
         self._compiling = threading.Lock()
 
-    def use(self, params: Params) -> None:
-        """Takes these weights, rounding each product's operand once rather than at every call."""
+    def with_params(self, params: Params) -> "Network":
+        """A copy with these weights, which shares the compiled programs. The weights are rounded here, once."""
         # Run one by one on a device, each conversion would be compiled by itself.
         is_on_device = any(isinstance(array, jax.Array) for array in jax.tree.leaves(params))
         rounded = _rounded_at_once if is_on_device and self._form.precision != "float32" else _rounded
-        self._params = replicated(arranged(rounded(params, self._form.precision), self._form), self._devices)
+        loaded = copy.copy(self)
+        loaded._params = replicate(arrange_params(rounded(params, self._form.precision), self._form), self._devices)
+        return loaded
 
     def run(self, rows: Rows) -> Tagging:
         shape = (len(rows.ids) // self.device_count, rows.ids.shape[1])
@@ -65,8 +69,8 @@ class Network:
     def trace(self, params: Params, shape: Shape) -> jax.stages.Traced:
         """The program for one shape of rows. Of the weights, it needs only the shapes."""
         operands = jax.eval_shape(partial(_rounded, precision=self._form.precision), params)
-        blank = self._model.pack([], [], (self.device_count * shape[0], shape[1]))
-        return self._jitted.trace(arranged(operands, self._form), blank)
+        blank = self._encoder.pack([], [], (self.device_count * shape[0], shape[1]))
+        return self._jitted.trace(arrange_params(operands, self._form), blank)
 
     def compile_one_shape_ahead(self, params: Params) -> None:
         """Keeps only the largest shape, and compiles it in a thread while the caller goes on training.
@@ -79,7 +83,9 @@ class Network:
     def _compiled(self, params: Params, shape: Shape) -> jax.stages.Compiled:
         with self._compiling:
             if shape not in self._programs:
-                with saying_if_slow(f"Compiling the predictor for {counted(shape[0], 'row')} of {shape[1]} tokens."):
+                with saying_if_slow(
+                    f"Compiling the predictor for {format_count(shape[0], 'row')} of {shape[1]} tokens."
+                ):
                     self._programs[shape] = self.trace(params, shape).lower().compile()
             return self._programs[shape]
 

@@ -13,7 +13,7 @@ from medner_jax.encoding.packing import Piece, Rows, lay_out
 from medner_jax.evaluation.calibration import Calibration
 from medner_jax.inference.network import Shape
 from medner_jax.model.model import Model
-from medner_jax.nn.tagger import Params, Tagging
+from medner_jax.nn.tagger import Tagging
 from medner_jax.records import Span
 
 Owners = dict[tuple[int, int], int]
@@ -31,7 +31,7 @@ class Found(NamedTuple):
     """For each piece's tokens, the log probability of each status, if the model has learned them."""
 
 
-class Forward(Protocol):
+class RowTagger(Protocol):
     """What runs the tagger on packed rows: a Network, or the way to one in another process."""
 
     device_count: int
@@ -41,22 +41,19 @@ class Forward(Protocol):
     def shapes(self) -> Sequence[Shape]:
         """What one device may be given, the cheapest first."""
 
-    def use(self, params: Params) -> None: ...
-
     def run(self, rows: Rows) -> Tagging: ...
 
 
 class Predictor:
-    def __init__(self, model: Model, network: Forward) -> None:
+    def __init__(self, model: Model, network: RowTagger) -> None:
         self._model, self._network = model, network
         self.tokens_per_call = math.prod(network.shapes[-1]) * network.device_count
-        self.calibration = model.calibration
         self._callers = ThreadPoolExecutor(CALLS_AT_ONCE)
 
     def compile_all(self) -> None:
         """So that no later call waits for the compiler."""
         for count, length in self._network.shapes:
-            self._network.run(self._model.pack([], [], (self._network.device_count * count, length)))
+            self._network.run(self._model.row_encoder().pack([], [], (self._network.device_count * count, length)))
 
     def start(self, pieces: Sequence[Piece]) -> Callable[[], Found]:
         """Sets the devices to work, and returns the function that waits for what they find."""
@@ -68,7 +65,7 @@ class Predictor:
         def finish() -> Found:
             found = Found([[] for _ in pieces], [None] * len(pieces))
             for output, (rows, owners) in zip(outputs, calls, strict=True):
-                _collect(output.result(), rows, owners, pieces, self.calibration, found)
+                _collect(output.result(), rows, owners, pieces, self._model.calibration, found)
             return found
 
         # If nobody is left to wait, as after Ctrl-C or `| head`, calls that have not begun never do.
@@ -86,7 +83,7 @@ class Predictor:
             needed = -(-min(layout.rows - call * most_rows * devices, most_rows * devices) // devices)
             count, length = next(s for s in self._network.shapes if s[0] >= needed and s[1] >= layout.length)
             own = [pieces[index] for index in owners.values()]
-            yield self._model.pack(own, list(owners), (devices * count, length)), owners
+            yield self._model.row_encoder().pack(own, list(owners), (devices * count, length)), owners
 
 
 def _at_once(function: Callable[[Rows], Tagging], rows: Rows) -> Future[Tagging]:

@@ -6,9 +6,7 @@ block of rows, and does everything from tokenising to writing JSON. It sends its
 
 import collections
 import contextlib
-import dataclasses
 import gc
-import io
 import multiprocessing
 import queue
 import signal
@@ -24,9 +22,10 @@ from medner_jax.errors import MednerError
 from medner_jax.evaluation.leakage import TrainingTexts
 from medner_jax.formats.json_text import dumps
 from medner_jax.formats.writers.native import native_record
+from medner_jax.inference.forward import LESS_MEMORY, ModelForward
 from medner_jax.inference.network import Shape
 from medner_jax.inference.predictor import CALLS_AT_ONCE
-from medner_jax.inference.recognizer import LESS_MEMORY, Recognizer
+from medner_jax.inference.recognizer import Recognizer
 from medner_jax.nn.tagger import Tagging
 from medner_jax.records.consultations import Consultation, process_consultations
 from medner_jax.runtime.memory import explaining_memory
@@ -93,14 +92,13 @@ class _Worker:
             self._process.start()
 
     def predict(self, block: list[Consultation]) -> _Reply:
-        recognizer, network = self._recognizer, self._recognizer.network
+        recognizer, forward = self._recognizer, self._recognizer.forward
+        assert isinstance(forward, ModelForward)
+        network = forward.network
         try:
             if not self._is_set_up:
                 facts = (network.shapes, network.device_count, network.rounding)
-                model = dataclasses.replace(
-                    recognizer.model, training_texts=TrainingTexts()
-                )  # Only scoring needs them.
-                self._connection.send((model, recognizer.options, facts, recognizer.fingerprint))
+                self._connection.send((forward.model, forward.rules, facts, recognizer.stages, recognizer.fingerprint))
                 self._is_set_up = True
             self._connection.send(block)
             while isinstance(message := self._connection.recv(), Rows):
@@ -139,9 +137,6 @@ class _RemoteNetwork:
         self.shapes, self.device_count, self.rounding = shapes, device_count, rounding
         self._connection, self._one_call = connection, threading.Lock()
 
-    def use(self, params: Any) -> None:
-        """The weights stay with the parent."""
-
     def run(self, rows: Rows) -> Tagging:
         with self._one_call:
             self._connection.send(rows)
@@ -157,12 +152,13 @@ def _work(connection: Any) -> None:
     tqdm.set_lock(threading.RLock())  # Its usual lock is a semaphore of the system's, which a kill would leak.
     gc.freeze()  # JAX's import made a great many objects that never die, and Python would search them often.
     with contextlib.suppress(EOFError, ConnectionError):
-        model, options, facts, fingerprint = connection.recv()
-        network = _RemoteNetwork(connection, *facts)
-        block = connection.recv()
+        network = _RemoteNetwork(connection, (), 0, "")
         try:
-            with contextlib.redirect_stderr(io.StringIO()):  # The parent has said all of this.
-                recognizer = Recognizer(model, **options, network=network)
+            model, rules, facts, stages, fingerprint = connection.recv()
+            network = _RemoteNetwork(connection, *facts)
+            block = connection.recv()
+            forward = ModelForward(model, network, rules)
+            recognizer = Recognizer(forward, stages, model.labels, model.findings, model.provenance, TrainingTexts())
             if recognizer.fingerprint != fingerprint:
                 raise MednerError("The rules or synonyms changed while they were read. Give them as plain files.")
             while True:

@@ -9,6 +9,7 @@ params/       the weights in float32, as an Orbax checkpoint
 import dataclasses
 import json
 import zlib
+from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -24,10 +25,10 @@ from medner_jax.errors import MednerError
 from medner_jax.evaluation.calibration import Calibration
 from medner_jax.evaluation.leakage import TrainingTexts
 from medner_jax.files import publishing, read_json, write_json
-from medner_jax.model.card import DEMONSTRATION
 from medner_jax.model.locating import MANIFEST, TERMS
 from medner_jax.model.model import Model
-from medner_jax.model.orbax_io import brief, checkpointer, quiet_orbax
+from medner_jax.model.orbax_io import checkpointer, quiet_orbax, summarise_error
+from medner_jax.model.provenance import DEMONSTRATION, Provenance
 from medner_jax.nn.bert import Architecture
 from medner_jax.progress import say
 from medner_jax.runtime.devices import start_backend
@@ -39,12 +40,12 @@ FORMAT_VERSION = 1
 def write_export(model: Model, folder: Path) -> None:
     """Publishes the folder only when it is complete."""
     params, terms = jax.device_get(model.params), model.terms.record() if model.terms else None
-    # The caller's paths stay behind; `about` says which encoder and data they were.
-    settings = model.config.settings() | {"out": None, "backup": None, "data": model.about["data"]}
-    settings |= {"encoder.name": model.about["encoder"], "encoder.stand_in": None, "encoder.vectors": None}
-    settings |= {"init": model.about.get("init"), "teacher": model.about.get("teacher"), "unlabelled": ()}
+    # The caller's paths stay behind; The provenance says which encoder and data they were.
+    settings = model.config.settings() | {"out": None, "backup": None, "data": model.provenance.data}
+    settings |= {"encoder.name": model.provenance.encoder, "encoder.stand_in": None, "encoder.vectors": None}
+    settings |= {"init": model.provenance.init, "teacher": model.provenance.teacher, "unlabelled": ()}
     del settings["formulation"], settings["with_terms"]  # Whoever opens or copies the export chooses these.
-    settings["words"] = model.about.get("word_lists", ())
+    settings["words"] = model.provenance.word_lists or ()
     settings = {key: value for key, value in settings.items() if not key.startswith("read.")}
     manifest = {
         "format_version": FORMAT_VERSION,
@@ -52,7 +53,7 @@ def write_export(model: Model, folder: Path) -> None:
         "findings": model.findings,
         "status_labels": model.status_labels,
         "calibration": model.calibration and model.calibration._asdict(),
-        "about": model.about,
+        "about": model.summary(),
         "config": settings,
         "architecture": dataclasses.asdict(model.architecture),
         "versions": _versions(),
@@ -70,17 +71,18 @@ def write_export(model: Model, folder: Path) -> None:
             # Orbax notes the local path in this marker.
             (scratch / "params" / "commit_success.txt").write_text("Complete.\n", encoding="utf-8")
     except (OSError, ValueError) as error:
-        raise MednerError(f"Could not write {folder} ({brief(error)}). Mend that, and run again.") from error
+        raise MednerError(f"Could not write {folder} ({summarise_error(error)}). Mend that, and run again.") from error
 
 
 def read_export(folder: Path) -> Model:
     manifest = read_json(folder / MANIFEST)
     require_known_format(manifest, FORMAT_VERSION, folder)
+    config = _network_config(manifest.get("config", {}), folder)
     start_backend()
     try:
         with quiet_orbax():
             params = checkpointer().restore(folder.absolute() / "params")
-        config, labels = Config.from_settings(manifest["config"]), tuple(manifest["labels"])
+        labels = tuple(manifest["labels"])
         terms = read_json(folder / TERMS) if config.model.terms else None
         model = Model(
             config,
@@ -88,26 +90,37 @@ def read_export(folder: Path) -> Model:
             Vocabulary.read(folder / "vocab.txt"),
             labels,
             params,
-            manifest["about"],
+            Provenance.from_record(manifest["about"]),
             manifest["checksum"],
             tuple(manifest.get("findings", findings_among(labels))),
             tuple(manifest.get("status_labels", ())),
             Calibration(**line) if (line := manifest.get("calibration")) else None,
             None if terms is None else Terms.from_record(terms, labels),
             TrainingTexts.from_record(manifest.get("training_texts")),
+            manifest["about"].get("status", "rules"),
         )
         whole = checksum(params, _words(model, terms)) == model.checksum
         trained_with = dict(manifest["versions"])
     except PermissionError:
         raise
     except Exception as error:  # Orbax raises plain Exception for some kinds of damage.
-        raise MednerError(f"{folder} is incomplete or damaged ({brief(error)}). Copy it again.") from error
+        raise MednerError(f"{folder} is incomplete or damaged ({summarise_error(error)}). Copy it again.") from error
     if not whole:
         raise MednerError(f"{folder} is damaged: its weights, labels, terms or vocabulary have changed. Copy it again.")
     _note_other_versions(trained_with, model)
-    if model.about.get("demonstration"):
+    if model.provenance.demonstration:
         say(DEMONSTRATION)
     return model
+
+
+def _network_config(stored: Mapping[str, Any], folder: Path) -> Config:
+    """Reads only what prediction needs. The training settings are a record, so a later release may rename them."""
+    settings = {key: value for key, value in stored.items() if key.startswith(("encoder.", "model."))}
+    if unknown := settings.keys() - Config().settings().keys():
+        raise MednerError(
+            f"{folder} has settings that this medner-jax lacks: {', '.join(sorted(unknown))}. Upgrade it."
+        )
+    return Config.from_settings(settings)
 
 
 def require_known_format(stored: dict[str, Any], newest: int, place: Path) -> None:

@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from medner_jax.errors import MednerError
-from medner_jax.weights.hub import HubRefusal, ask_for, cached_file
+from medner_jax.formats.hub_access import HubRefusal, check_hub_access
+from medner_jax.weights.hub import cached_file
 
 MANIFEST = "medner.json"
 TERMS = "terms.json"
@@ -28,7 +29,7 @@ def _download_model(repository: str) -> Path:
 
     remedy = "download the model elsewhere and give its folder"
     try:
-        ask_for(repository, MANIFEST, remedy=remedy)
+        check_hub_access(repository, MANIFEST, remedy=remedy)
     except MednerError as error:
         if isinstance(error, HubRefusal) or not (cached := cached_file(repository, MANIFEST)):
             raise

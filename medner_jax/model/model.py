@@ -1,22 +1,18 @@
 """Everything that a trained tagger consists of."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
-from medner_jax.clinical.knowledge import Rules
 from medner_jax.config import Config
-from medner_jax.encoding.packing import Piece, Rows, pack
-from medner_jax.encoding.passages import Passage, alone, dialogue
+from medner_jax.encoding.row_encoder import RowEncoder
 from medner_jax.encoding.terms import Terms
-from medner_jax.encoding.tokens import Tokens, tokenize
 from medner_jax.encoding.vocabulary import Vocabulary
 from medner_jax.evaluation.calibration import Calibration
 from medner_jax.evaluation.leakage import TrainingTexts
+from medner_jax.model.provenance import Provenance
 from medner_jax.nn.bert import Architecture
 from medner_jax.nn.formulation import PLAIN, Formulation
 from medner_jax.nn.tagger import Params, Tagger
-from medner_jax.records import Document
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,8 +22,7 @@ class Model:
     vocabulary: Vocabulary = field(repr=False)
     labels: tuple[str, ...]
     params: Params = field(repr=False)
-    about: dict[str, Any] = field(default_factory=dict)
-    """Where it came from: the encoder that was really used, the data, and how training went."""
+    provenance: Provenance = field(default_factory=Provenance)
     checksum: int | None = None
     """Of the stored weights, once it has been read from an export."""
     findings: tuple[str, ...] = ()
@@ -39,22 +34,21 @@ class Model:
     terms: Terms | None = field(default=None, repr=False)
     training_texts: TrainingTexts = field(default=TrainingTexts(), repr=False)
     """Its own, and those of its teacher and of the model that it started from."""
+    status_source: Literal["rules", "learned"] = "rules"
+    """The default: whichever was better on dev."""
 
     def tagger(self, form: Formulation = PLAIN) -> Tagger:
         return Tagger(self.config, self.architecture, len(self.labels), form, learns_status=bool(self.status_labels))
 
-    def tokenize(self, text: str) -> Tokens:
-        return tokenize(text, self.vocabulary, with_pinyin=self.architecture.is_chinesebert)
+    @property
+    def reads_dialogues(self) -> bool:
+        """Whether a dialogue's turns are read together, so that a reply can decide a learned status."""
+        context = self.config.model.context
+        return bool(self.status_labels) if context == "auto" else context != "turn"
 
-    def pack(self, pieces: Sequence[Piece], places: Sequence[tuple[int, int]], shape: tuple[int, int]) -> Rows:
-        with_pinyin = self.architecture.is_chinesebert
-        return pack(pieces, places, shape, self.vocabulary, with_pinyin=with_pinyin, terms=self.terms)
+    def row_encoder(self) -> RowEncoder:
+        return RowEncoder(self.vocabulary, self.architecture.is_chinesebert, self.terms, self.reads_dialogues)
 
-    def passages(self, consultation: Sequence[Document], rules: Rules) -> list[Passage]:
-        turns, context = [self.tokenize(document.text) for document in consultation], self.config.model.context
-        if context == "turn" or (context == "auto" and not self.status_labels):
-            return list(map(alone, turns))
-        # Of speakers with unknown names, the first is taken for the patient.
-        first = consultation[0].speaker
-        roles = [rules.role_of(d.speaker) or ("patient" if d.speaker == first else "doctor") for d in consultation]
-        return [dialogue(turns, [role == "doctor" for role in roles], self.vocabulary)]
+    def summary(self) -> dict[str, Any]:
+        """What `medner.json` and `results.json` say about the model."""
+        return self.provenance.record() | {"status": self.status_source}

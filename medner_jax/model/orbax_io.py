@@ -41,7 +41,7 @@ def quiet_orbax() -> Iterator[None]:
             logger.setLevel(level)
 
 
-def brief(error: BaseException) -> str:
+def summarise_error(error: BaseException) -> str:
     """The cause in a few words; TensorStore's messages run to pages."""
     chain: list[BaseException] = [error]
     while (cause := chain[-1].__cause__ or chain[-1].__context__) and cause not in chain:

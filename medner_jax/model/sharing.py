@@ -5,7 +5,6 @@ from pathlib import Path
 
 from medner_jax.errors import MednerError
 from medner_jax.files import publishing, read_json
-from medner_jax.model.card import model_card
 from medner_jax.model.locating import EXPORT_FILES, MANIFEST, TERMS, find_model
 
 
@@ -21,9 +20,12 @@ def export_run(run: str | Path, folder: Path, *, overwrite: bool = False, with_t
         if not (folder / MANIFEST).is_file() or not {entry.name for entry in folder.iterdir()} <= ours:
             raise MednerError(f"{folder} holds more than an export, so even --overwrite will not replace it.")
 
-    from medner_jax.model.export import read_export  # Imports JAX, so the paths are checked first.
+    # These import JAX, which is slow, so the paths are checked first.
+    from medner_jax.model.card import model_card
+    from medner_jax.model.export import read_export
 
-    terms = read_export(source).terms
+    model = read_export(source)
+    terms = model.terms
     if terms and not with_terms:
         listed = f" and {len(terms.words):,} listed words" if terms.words else ""
         raise MednerError(
@@ -39,4 +41,6 @@ def export_run(run: str | Path, folder: Path, *, overwrite: bool = False, with_t
             shutil.copyfile(source / "README.md", scratch / "README.md")
         else:
             scores = read_json(results) if source.name == "model" and results.is_file() else {}
-            (scratch / "README.md").write_text(model_card(read_json(source / MANIFEST), scores), encoding="utf-8")
+            (scratch / "README.md").write_text(
+                model_card(model, read_json(source / MANIFEST), scores), encoding="utf-8"
+            )

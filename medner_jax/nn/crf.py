@@ -10,7 +10,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from medner_jax.encoding.tags import legal_moves, mirrored_tags
 from medner_jax.nn.recurrence import Recurrence
-from medner_jax.nn.segments import is_first, is_last, shifted
+from medner_jax.nn.segments import is_first, is_last, shift_within_segments
 from medner_jax.nn.semirings import ALL_PATHS, BEST_PATH, Semiring, advancing, shift_of
 
 
@@ -41,7 +41,7 @@ class Chain(NamedTuple):
     def path_score(self, tags: Int[Array, "B T"]) -> Float[Array, "B T"]:
         """Terms whose sum over a window is the score of these tags."""
         start, between, end = self.transitions
-        arriving = jnp.where(is_first(self.segments), start[tags], between[shifted(tags, 1), tags])
+        arriving = jnp.where(is_first(self.segments), start[tags], between[shift_within_segments(tags, 1), tags])
         terms = _at(self.emissions, tags) + arriving + jnp.where(is_last(self.segments), end[tags], 0)
         return jnp.where(self.segments != 0, terms, 0)
 
@@ -56,7 +56,9 @@ class Chain(NamedTuple):
         """log P(tags[t]) and log P(tags[t - 1] | tags[t]), from which any stretch's probability follows."""
         arrivals, log_marginals = self._forward_backward()
         scores, _ = self._shifted_scores(arrivals)
-        through_previous = shifted(_at(scores, tags), 1) + self.transitions.between[shifted(tags, 1), tags]
+        through_previous = (
+            shift_within_segments(_at(scores, tags), 1) + self.transitions.between[shift_within_segments(tags, 1), tags]
+        )
         return _at(log_marginals, tags), through_previous - _at(arrivals, tags)
 
     def _allowed(self) -> Transitions:
@@ -119,7 +121,7 @@ def _partition_backward(masked: bool, chunked: bool, saved: tuple, gradient: Arr
     scores, log_marginals, between, segments = saved
     of_emissions = jnp.where(segments[..., None] != 0, gradient[..., None] * jnp.exp(log_marginals), 0)
     first, last, tags = is_first(segments)[..., None], is_last(segments)[..., None], len(between)
-    previous = shifted(scores, 1).reshape(-1, tags)
+    previous = shift_within_segments(scores, 1).reshape(-1, tags)
     _, pull_back = jax.vjp(lambda moves: advancing(moves, ALL_PATHS, masked)(previous), between)
     (of_between,) = pull_back(jnp.where(first, 0, of_emissions).reshape(-1, tags))
     of_start, of_end = (jnp.where(edge, of_emissions, 0).sum(axis=(0, 1)) for edge in (first, last))

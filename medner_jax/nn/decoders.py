@@ -13,8 +13,8 @@ from medner_jax.config import ModelConfig
 from medner_jax.encoding.tags import BEGIN, END, INSIDE, SINGLE, tag_count, tags_of
 from medner_jax.nn.crf import Chain, Transitions
 from medner_jax.nn.formulation import PLAIN, Formulation
-from medner_jax.nn.segments import is_first, latest, shifted
-from medner_jax.records import Span, longest_first
+from medner_jax.nn.segments import is_first, latest, shift_within_segments
+from medner_jax.records import Span, keep_longest
 
 
 class ScoredSpans(NamedTuple):
@@ -39,7 +39,7 @@ class TagDecoder(nn.Module):
     @nn.nowrap
     def learnable(self, gold: Sequence[Span]) -> list[Span]:
         """The gold spans that this decoder can express at once."""
-        return longest_first(gold)
+        return keep_longest(gold)
 
     @nn.nowrap
     def targets(self, spans: Sequence[Span], length: int) -> Int[np.ndarray, " length"]:
@@ -74,12 +74,21 @@ class TagDecoder(nn.Module):
         """Each well-formed entity, in the slot of its last token. A fragment lacks its B, its E or both."""
         kind, label = jnp.divmod(tags - 1, self.types)
         unfinished, continuing = (kind == BEGIN) | (kind == INSIDE), (kind == INSIDE) | (kind == END)
-        linked = continuing & shifted(unfinished, 1) & (label == shifted(label, 1)) & ~is_first(segments)
+        linked = (
+            continuing
+            & shift_within_segments(unfinished, 1)
+            & (label == shift_within_segments(label, 1))
+            & ~is_first(segments)
+        )
         start = latest(~linked)
         begun = jnp.take_along_axis(kind, start, axis=1) == BEGIN
         whole = (segments != 0) & ((kind == SINGLE) | ((kind == END) & begun))
         if self.keeps_fragments:
-            whole = (segments != 0) & (tags != 0) & ~(shifted(linked, -1) & (segments == shifted(segments, -1)))
+            whole = (
+                (segments != 0)
+                & (tags != 0)
+                & ~(shift_within_segments(linked, -1) & (segments == shift_within_segments(segments, -1)))
+            )
         positions = jnp.arange(tags.shape[1])
         within = (start[..., None] < positions[None, None]) & (positions[None] <= positions[:, None])[None]
         score = jnp.exp(log_marginal + jnp.where(within, log_previous[:, None], 0).sum(-1))
@@ -97,7 +106,7 @@ class SoftmaxDecoder(TagDecoder):
 
     def decode(self, emissions: Float[Array, "B T K"], segments: Int[Array, "B T"]) -> ScoredSpans:
         best = jax.nn.log_softmax(emissions).max(axis=-1)
-        return self._spans(emissions.argmax(axis=-1), segments, best, shifted(best, 1))
+        return self._spans(emissions.argmax(axis=-1), segments, best, shift_within_segments(best, 1))
 
 
 class CrfDecoder(TagDecoder):

@@ -5,18 +5,18 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Int, Shaped
 
 
-def shifted(x: Shaped[Array, "B T ..."], by: int) -> Shaped[Array, "B T ..."]:
+def shift_within_segments(x: Shaped[Array, "B T ..."], by: int) -> Shaped[Array, "B T ..."]:
     """`result[:, t] == x[:, t - by]`, and zero where there is no such token."""
     padding = [(0, 0, 0), (by, -by, 0), *[(0, 0, 0)] * (x.ndim - 2)]
     return jax.lax.pad(x, jnp.zeros_like(x, shape=()), padding)
 
 
 def is_first(segments: Int[Array, "B T"]) -> Bool[Array, "B T"]:
-    return (segments != 0) & (segments != shifted(segments, 1))
+    return (segments != 0) & (segments != shift_within_segments(segments, 1))
 
 
 def is_last(segments: Int[Array, "B T"]) -> Bool[Array, "B T"]:
-    return (segments != 0) & (segments != shifted(segments, -1))
+    return (segments != 0) & (segments != shift_within_segments(segments, -1))
 
 
 def latest(marked: Bool[Array, "B T"]) -> Int[Array, "B T"]:

@@ -19,7 +19,7 @@ def layer_name(index: int) -> str:
     return f"layer_{index}"
 
 
-def arranged(tree: PyTree, form: Formulation) -> PyTree:
+def arrange_params(tree: PyTree, form: Formulation) -> PyTree:
     """As the formulation needs it. Takes arrays on the host, only their shapes, or what it has arranged already."""
     if not form.for_accelerator:
         return tree
@@ -39,7 +39,7 @@ def arranged(tree: PyTree, form: Formulation) -> PyTree:
 
 
 def as_stored(tree: PyTree) -> PyTree:
-    """The inverse of `arranged`, as arrays on the host."""
+    """The inverse of `arrange_params`, as arrays on the host."""
 
     def unstacked(encoder: dict[str, Any]) -> dict[str, Any]:
         others = dict(encoder)

@@ -1,11 +1,22 @@
 """The records that every other package uses: texts, their entities, dialogues and review state."""
 
-from medner_jax.records.dialogues import dialogue_key, from_file, identities, independent_units, kept_apart
+from medner_jax.records.dialogues import dialogue_key, from_file, identities, independent_units, join_files
 from medner_jax.records.document import MAX_TEXT_LENGTH, Column, Document, Origin
-from medner_jax.records.entity import ENTITY_KEYS, STATUSES, Entity, Span, new_entity
-from medner_jax.records.overlaps import by_priority, longest_first
+from medner_jax.records.entity import (
+    ASSESSMENT_KEYS,
+    DETAIL_TYPES,
+    ENTITY_KEYS,
+    STATUSES,
+    Entity,
+    Span,
+    new_entity,
+    replace_entity,
+)
+from medner_jax.records.overlaps import keep_longest, merge_by_priority
 
 __all__ = [
+    "ASSESSMENT_KEYS",
+    "DETAIL_TYPES",
     "ENTITY_KEYS",
     "MAX_TEXT_LENGTH",
     "STATUSES",
@@ -14,12 +25,13 @@ __all__ = [
     "Entity",
     "Origin",
     "Span",
-    "by_priority",
     "dialogue_key",
     "from_file",
     "identities",
     "independent_units",
-    "kept_apart",
-    "longest_first",
+    "join_files",
+    "keep_longest",
+    "merge_by_priority",
     "new_entity",
+    "replace_entity",
 ]

@@ -1,6 +1,5 @@
 """Taking rows a consultation at a time: a dialogue's turns together, and any other text by itself."""
 
-import dataclasses
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
@@ -8,7 +7,7 @@ from typing import TypeVar
 from medner_jax.errors import MednerError
 from medner_jax.records.dialogues import dialogue_key, independent_units
 from medner_jax.records.document import MAX_TEXT_LENGTH, Document
-from medner_jax.records.entity import Entity
+from medner_jax.records.entity import Entity, replace_entity
 
 Result = TypeVar("Result")
 
@@ -94,7 +93,7 @@ def _turns_of(row: Document) -> list[Document]:
 
 
 def _moved(entity: Entity, by: int) -> Entity:
-    return dataclasses.replace(entity, start=entity.start + by, end=entity.end + by) if by else entity
+    return replace_entity(entity, start=entity.start + by, end=entity.end + by) if by else entity
 
 
 def _adjacent_consultations(rows: Iterable[Document]) -> Iterator[Consultation]:

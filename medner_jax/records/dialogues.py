@@ -24,7 +24,7 @@ def identities(documents: Iterable[Document]) -> list[tuple[object, ...]]:
     return found
 
 
-def kept_apart(parts: Mapping[str, Sequence[Document]]) -> list[Document]:
+def join_files(parts: Mapping[str, Sequence[Document]]) -> list[Document]:
     """The documents of several files as one list. If files share dialogue ids, each turn is told its file."""
     ids = [key for part in parts.values() for key in set(map(dialogue_key, part)) if key]
     clash = len(set(ids)) < len(ids)

@@ -1,11 +1,14 @@
 """A labelled mention. Add a new field here: the formats, the service and masking take it from this class."""
 
 import copy
+import operator
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, make_dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 STATUSES = ("present", "absent", "uncertain")
+
+_ASSESSED = {"assessed": True}  # Marks a field that the status stage fills in.
 
 
 class Span(NamedTuple):
@@ -28,27 +31,44 @@ class Entity:
     score: float | None = None
     source: str | None = None
     concept: str | None = None
-    status: str | None = None
-    cue: str | None = None
-    subject: str | None = None
-    historical: bool | None = None
-    duration: str | None = None
+    status: str | None = field(default=None, metadata=_ASSESSED)
+    """present, absent or uncertain."""
+    cue: str | None = field(default=None, metadata=_ASSESSED)
+    subject: str | None = field(default=None, metadata=_ASSESSED)
+    historical: bool | None = field(default=None, metadata=_ASSESSED)
+    duration: str | None = field(default=None, metadata=_ASSESSED)
     fields: Mapping[str, Any] = field(default_factory=dict, hash=False, repr=False)
-    """Whatever else the file said about this mention."""
-    duration_days: float | None = None
-    """Only if the duration is definite."""
+    """Any other keys that the file had for this mention."""
+    duration_days: float | None = field(default=None, metadata=_ASSESSED)
+    """Set only if the duration is definite."""
 
     def __repr__(self) -> str:
         known = ((name, getattr(self, name)) for name in ENTITY_KEYS)
         return f"Entity({', '.join(f'{name}={value!r}' for name, value in known if value is not None)})"
 
 
-ENTITY_KEYS = tuple(name for name in Entity.__dataclass_fields__ if name != "fields")
+ENTITY_KEYS = tuple(each.name for each in fields(Entity) if each.name != "fields")
+DETAIL_TYPES: dict[str, type] = {each.name: get_args(each.type)[0] for each in fields(Entity) if each.default is None}
+"""The optional fields, each with the type of its values."""
+ASSESSMENT_KEYS = tuple(each.name for each in fields(Entity) if each.metadata == _ASSESSED)
+
+# A frozen class sets each field through a call, which is slow. So inner loops fill in this unfrozen twin of Entity,
+# and then change its class. Python allows that between classes that have the same slots.
 _Draft = make_dataclass("_Draft", [(each.name, each.type, copy.copy(each)) for each in fields(Entity)], slots=True)
+_values_of = operator.attrgetter(*(each.name for each in fields(Entity)))
 
 
-def new_entity(*values: Any) -> Entity:
-    """`Entity(*values)` for inner loops. A frozen class sets each field through a call, which is much slower."""
-    entity = _Draft(*values)
-    entity.__class__ = Entity  # Python allows this between classes that have the same slots.
+def new_entity(start: int, end: int, label: str, text: str, score: float) -> Entity:
+    """A faster `Entity(...)`."""
+    entity = _Draft(start, end, label, text, score)
+    entity.__class__ = Entity
     return entity
+
+
+def replace_entity(entity: Entity, **changes: Any) -> Entity:
+    """A faster `dataclasses.replace`."""
+    changed = _Draft(*_values_of(entity))
+    for name, value in changes.items():
+        setattr(changed, name, value)
+    changed.__class__ = Entity
+    return changed

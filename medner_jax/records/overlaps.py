@@ -8,7 +8,7 @@ from medner_jax.records.entity import Entity, Span
 Spanlike = TypeVar("Spanlike", Span, Entity)
 
 
-def longest_first(spans: Iterable[Spanlike]) -> list[Spanlike]:
+def keep_longest(spans: Iterable[Spanlike]) -> list[Spanlike]:
     """Settles overlaps in favour of the longer span, then the earlier one. Returns reading order."""
     ranked = sorted(spans, key=lambda span: (span.start - span.end, span.start))
     taken = bytearray(max((span.end for span in ranked), default=0))
@@ -21,13 +21,13 @@ def longest_first(spans: Iterable[Spanlike]) -> list[Spanlike]:
     return sorted(kept, key=lambda span: span.start)
 
 
-def by_priority(*ranks: Sequence[Entity], last_nests: bool = False) -> list[Entity]:
+def merge_by_priority(*ranks: Sequence[Entity], last_nests: bool = False) -> list[Entity]:
     """Each rank's entities, except those that overlap what was kept of an earlier rank.
 
     With `last_nests`, an entity of the last rank may also lie within such a one, or around it.
     """
     if last_nests:
-        kept = by_priority(*ranks[:-1])
+        kept = merge_by_priority(*ranks[:-1])
         return kept + _nesting_with(kept, ranks[-1])
     first, *later = [rank for rank in ranks if rank] or [()]
     kept, taken = list(first), bytearray(max((entity.end for rank in ranks for entity in rank), default=0))

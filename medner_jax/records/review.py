@@ -46,7 +46,7 @@ def _says_no(document: Document) -> bool:
     return REVIEWED in document.fields and str(document.fields[REVIEWED]).strip().lower() in _FALSE
 
 
-def parted(documents: Sequence[Document]) -> tuple[list[Document], list[Document]]:
+def split_by_review(documents: Sequence[Document]) -> tuple[list[Document], list[Document]]:
     """The reviewed texts, and the others."""
     parts: tuple[list[Document], list[Document]] = ([], [])
     for document in documents:
@@ -55,7 +55,7 @@ def parted(documents: Sequence[Document]) -> tuple[list[Document], list[Document
 
 
 def only_reviewed(documents: Sequence[Document], name: str, remedy: str = HOW_TO_ACCEPT) -> list[Document]:
-    reviewed, others = parted(documents)
+    reviewed, others = split_by_review(documents)
     if others and not reviewed:
         raise MednerError(f"{name} has only labels that a machine made and nobody has reviewed. {remedy}")
     if others:
@@ -72,7 +72,7 @@ def with_explicit_mark(document: Document) -> Document:
     return mark_unreviewed(document) if is_unreviewed(document) and not document.awaits_review else document
 
 
-def accepted(document: Document) -> Document:
+def mark_reviewed(document: Document) -> Document:
     """With every entity as a person's own."""
     entities = (
         dataclasses.replace(entity, score=None, source="human") if is_machine_made(entity) else entity

@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 
-def curves(entries: Sequence[Mapping[str, Any]], title: str = "") -> Figure:
+def plot_curves(entries: Sequence[Mapping[str, Any]], title: str = "") -> Figure:
     """Draws the entries of a `metrics.jsonl`."""
 
     def series(name: str, scale: float = 1) -> tuple[list[float], list[float]]:
@@ -34,7 +34,7 @@ Series = Sequence[Sequence[Sequence[float]]]
 """For each run, its (epoch, value) points."""
 
 
-def convergence(systems: Mapping[str, tuple[Series, Series]], title: str) -> Figure:
+def plot_convergence(systems: Mapping[str, tuple[Series, Series]], title: str) -> Figure:
     """Each system's dev F1 and training loss by epoch: the mean of its runs, and for F1 their range."""
     figure = Figure(figsize=(11, 4.4 + 0.1 * len(systems)), layout="constrained")
     figure.suptitle(title, parse_math=False)

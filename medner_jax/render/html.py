@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from medner_jax.records import Document, Entity
 from medner_jax.render.colours import colour_of
-from medner_jax.render.nesting import captions, nested
+from medner_jax.render.nesting import captions, nest_entities
 
 TEXT_STYLE = """
 .medner { font: 16px/2.3 system-ui, "PingFang SC", "Microsoft YaHei", "Noto Sans CJK SC", sans-serif;
@@ -34,11 +34,11 @@ def escape(value: object) -> str:
     return _NOT_TEXT.sub("\ufffd", html.escape(str(value)))
 
 
-def highlighted(text: str, entities: Sequence[Entity]) -> str:
+def highlight_html(text: str, entities: Sequence[Entity]) -> str:
     """Labels are drawn by the style sheet, so that copying gives the text alone."""
     parts = []
     opened: list[int] = []
-    for piece in nested(text, entities):
+    for piece in nest_entities(text, entities):
         if isinstance(piece, str):
             parts.append(escape(piece))
         elif piece.kind == "open":
@@ -65,7 +65,7 @@ def _opening_tag(entity: Entity, *, paused: bool) -> str:
 
 def notebook_html(document: Document) -> str:
     # Jupyter would typeset whatever lies between two dollar signs.
-    body = highlighted(document.text, document.entities)
+    body = highlight_html(document.text, document.entities)
     return f'<style>{TEXT_STYLE}</style><div class="tex2jax_ignore mathjax_ignore">{body}</div>'
 
 
@@ -94,6 +94,8 @@ def documents_page(documents: Iterable[Document]) -> Iterator[str]:
             if value not in (None, "") and len(str(value)) <= _SHORT_FIELD
         ]
         about = escape(" · ".join([f"#{number}", *brief]))
-        return f'<article><div class="about">{about}</div>{highlighted(document.text, document.entities)}</article>\n'
+        return (
+            f'<article><div class="about">{about}</div>{highlight_html(document.text, document.entities)}</article>\n'
+        )
 
     return page("Entities", (article(number, document) for number, document in enumerate(documents, start=1)))

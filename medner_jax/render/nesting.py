@@ -14,7 +14,7 @@ class Border(NamedTuple):
     entity: Entity
 
 
-def nested(text: str, entities: Sequence[Entity]) -> Iterator[str | Border]:
+def nest_entities(text: str, entities: Sequence[Entity]) -> Iterator[str | Border]:
     starting = defaultdict(list)
     for entity in sorted(entities, key=lambda entity: -entity.end):
         starting[entity.start].append(entity)

@@ -1,11 +1,14 @@
-"""Rows of results as Markdown, LaTeX and CSV. A column that a row lacks is left blank."""
+"""Tables for a terminal, and as Markdown, LaTeX and CSV. A column that a row lacks is left blank."""
 
 import csv
 import io
 import re
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
 
+from tabulate import LATEX_ESCAPE_RULES, tabulate
+
+from medner_jax.render.printable import printable
 from medner_jax.text import as_text_in_csv
 
 
@@ -27,23 +30,30 @@ class Interval(NamedTuple):
 
 
 Cell = str | float | Spread | Interval
-Rows = Sequence[Mapping[str, Cell]]
+ResultRows = Sequence[Mapping[str, Cell]]
 
-_LATEX = {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "±": r"$\pm$",
-    "Δ": r"$\Delta$",
-}
-_LATEX |= {mark: f"\\{mark}" for mark in "&%$#_{}"} | {mark: f"${mark}$" for mark in "<>|"} | {"[": "{[}"}
+_STYLES = {"terminal": "plain", "markdown": "pipe", "latex": "latex_booktabs"}
+_MORE_LATEX = str.maketrans({"±": r"$\pm$", "Δ": r"$\Delta$", "|": "$|$", "[": "{[}"})
+
+
+def format_table(
+    lines: Sequence[Sequence[object]],
+    style: Literal["terminal", "markdown", "latex"] = "terminal",
+    left: Collection[int] = (0,),
+) -> str:
+    """The first line is the header. The columns in `left` are aligned left, and the others right."""
+    escape = plain_markdown if style == "markdown" else str
+    header, *body = ([printable(escape(cell)) for cell in line] for line in lines)
+    alignment = ["left" if column in left else "right" for column in range(len(header))]
+    text = tabulate(body, header, _STYLES[style], disable_numparse=True, colalign=alignment if body else None)
+    return text.translate(_MORE_LATEX) if style == "latex" else text
 
 
 def plain_markdown(value: object) -> str:
     return re.sub(r"([\\`*\[\]<>|&!])", r"\\\1", str(value))
 
 
-def _columns(rows: Rows) -> list[str]:
+def _columns(rows: ResultRows) -> list[str]:
     """A column that only some rows have keeps its place after the one before it."""
     columns: list[str] = []
     for row in rows:
@@ -55,41 +65,23 @@ def _columns(rows: Rows) -> list[str]:
     return columns
 
 
-def _is_text(rows: Rows, column: str) -> bool:
-    return any(isinstance(row.get(column), str) for row in rows)
-
-
-def _lines(rows: Rows) -> list[list[str]]:
+def _format_results(rows: ResultRows, style: Literal["markdown", "latex"]) -> str:
     columns = _columns(rows)
-    return [columns, *([str(row.get(name, "")) for name in columns] for row in rows)]
+    of_words = [index for index, name in enumerate(columns) if any(isinstance(row.get(name), str) for row in rows)]
+    return format_table([columns, *([row.get(name, "") for name in columns] for row in rows)], style, of_words) + "\n"
 
 
-def as_markdown(rows: Rows) -> str:
-    header, *body = (f"| {' | '.join(map(plain_markdown, line))} |\n" for line in _lines(rows))
-    rule = "".join("|---" if _is_text(rows, name) else "|--:" for name in _columns(rows))
-    return "".join([header, f"{rule}|\n", *body])
+def as_markdown(rows: ResultRows) -> str:
+    return _format_results(rows, "markdown")
 
 
-def as_latex(rows: Rows, caption: str) -> str:
+def as_latex(rows: ResultRows, caption: str) -> str:
     """It needs the booktabs package."""
-
-    def plain(text: str) -> str:
-        return "".join(_LATEX.get(character, character) for character in text)
-
-    header, *body = (" & ".join(map(plain, line)) + r" \\" for line in _lines(rows))
-    alignment = "".join("l" if _is_text(rows, name) else "r" for name in _columns(rows))
-    opening = [
-        r"\begin{table}",
-        r"\centering",
-        rf"\caption{{{plain(caption)}}}",
-        rf"\begin{{tabular}}{{{alignment or 'l'}}}",
-    ]
-    return "\n".join(
-        [*opening, r"\toprule", header, r"\midrule", *body, r"\bottomrule", r"\end{tabular}", "\\end{table}\n"]
-    )
+    escaped = "".join(LATEX_ESCAPE_RULES.get(character, character) for character in caption).translate(_MORE_LATEX)
+    return f"\\begin{{table}}\n\\centering\n\\caption{{{escaped}}}\n{_format_results(rows, 'latex')}\\end{{table}}\n"
 
 
-def as_csv(rows: Rows) -> str:
+def as_csv(rows: ResultRows) -> str:
     """Each number has a column of its own."""
     flat = []
     for row in rows:
@@ -105,3 +97,14 @@ def as_csv(rows: Rows) -> str:
     writer.writeheader()
     writer.writerows(flat)
     return "\ufeff" + file.getvalue()
+
+
+def score_rows(scores: Mapping[str, Any]) -> list[list[object]]:
+    """Each type's scores in percent, the commonest first, and then the averages."""
+    types = sorted(scores["per_type"].items(), key=lambda item: -item[1]["support"])
+    averages = [("all (micro)", scores), *([("macro", scores["macro"])] if "macro" in scores else [])]
+    body = [
+        [name, *(f"{100 * own[key]:.1f}" for key in ("precision", "recall", "f1")), own.get("support", "")]
+        for name, own in [*types, *averages]
+    ]
+    return [["type", "precision", "recall", "F1", "entities"], *body]

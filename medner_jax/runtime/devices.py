@@ -49,7 +49,7 @@ def host_device() -> Any:
     return jax.local_devices(backend="cpu" if not platforms or "cpu" in platforms else None)[0]
 
 
-def replicated(tree: Any, devices: Sequence[Any]) -> Any:
+def replicate(tree: Any, devices: Sequence[Any]) -> Any:
     """A copy on each of these local devices, at its true shape, which is how `pmap` takes it without a transfer."""
     return jax.device_put(tree, shardings(devices)[0])
 

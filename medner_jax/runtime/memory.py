@@ -21,6 +21,7 @@ def explaining_memory(remedy: str) -> Iterator[None]:
     except (MemoryError, OutOfMemory) as error:
         raise OutOfMemory(remedy) from error
     except jax.errors.JaxRuntimeError as error:
-        if "RESOURCE_EXHAUSTED" in str(error) or "Out of memory" in str(error):
+        # A CPU reports some failed allocations under a general code, so there only the message can tell.
+        if error.error_code_string == "RESOURCE_EXHAUSTED" or "Out of memory" in str(error):
             raise OutOfMemory(remedy) from error
         raise

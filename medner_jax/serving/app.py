@@ -16,12 +16,12 @@ from medner_jax.errors import MednerError
 from medner_jax.formats.writers.native import native_record
 from medner_jax.inference import Recognizer
 from medner_jax.records import Document
-from medner_jax.render.html import TEXT_STYLE, highlighted
+from medner_jax.render.html import TEXT_STYLE, highlight_html
 from medner_jax.serving.backend import backend
 from medner_jax.serving.batching import Batcher
-from medner_jax.serving.guard import HEADERS, Guard, json_response, refused
+from medner_jax.serving.guard import HEADERS, Guard, json_response, refusal_response
 from medner_jax.serving.limits import Limits, Refusal
-from medner_jax.serving.schemas import Answer, Problem, Question, Turn
+from medner_jax.serving.schemas import Answer, Problem, Question, TextWithSpeaker
 
 _PAGE = Path(__file__).with_name("page")
 _FIELDS = {"texts", "highlight", "text", "dialogue", "speaker", "tasks", "data", "label_config", "schema"}
@@ -64,16 +64,16 @@ def make_app(recognizer: Recognizer, token: str | None = None, limits: Limits | 
         documents = await read(list(map(_document, question.texts)))
         answer: dict[str, Any] = {"documents": list(map(native_record, documents))}
         if question.highlight:
-            answer["highlights"] = [highlighted(document.text, document.entities) for document in documents]
+            answer["highlights"] = [highlight_html(document.text, document.entities) for document in documents]
         return json_response(answer)
 
     @app.get("/v1/model")
     async def model() -> Response:
         """The model's types, and the service's limits."""
-        about = recognizer.model.about
+        about = recognizer.provenance
         return json_response(
             {"version": model_version, "labels": recognizer.labels, "findings": recognizer.findings}
-            | {"encoder": about["encoder"], "demonstration": about.get("demonstration", False)}
+            | {"encoder": about.encoder, "demonstration": about.demonstration}
             | {"limits": dataclasses.asdict(limits)}
         )
 
@@ -97,7 +97,7 @@ def _add_file(app: FastAPI, path: str, name: str, media_type: str, before: str =
         return Response(content, headers=HEADERS, media_type=media_type)
 
 
-def _document(text: str | Turn) -> Document:
+def _document(text: str | TextWithSpeaker) -> Document:
     return Document(text) if isinstance(text, str) else Document(text.text, (), {}, text.dialogue, text.speaker)
 
 
@@ -105,10 +105,10 @@ async def _malformed(request: Request, error: RequestValidationError) -> Respons
     """FastAPI's own answer quotes the input."""
     first = max(error.errors()[:8], key=lambda problem: len(problem["loc"]))
     if first["type"] == "json_invalid":
-        return refused(Refusal(400, f"The body is not valid JSON, at character {first['loc'][-1]}."))
+        return refusal_response(Refusal(400, f"The body is not valid JSON, at character {first['loc'][-1]}."))
     steps = (f"[{step}]" if isinstance(step, int) else f".{step}" if step in _FIELDS else "" for step in first["loc"])
     hint = ' Send {"texts": ["…"]}.' if request.url.path == "/v1/entities" else ""
-    return refused(Refusal(422, f"body{''.join(steps)}: {first['msg']}.{hint}"))
+    return refusal_response(Refusal(422, f"body{''.join(steps)}: {first['msg']}.{hint}"))
 
 
 async def _unroutable(_: Request, error: HTTPException) -> Response:
@@ -116,4 +116,6 @@ async def _unroutable(_: Request, error: HTTPException) -> Response:
         400: "The body is not JSON in UTF-8, or is nested too deeply.",
         404: "Not found. /openapi.json lists the routes.",
     }
-    return refused(Refusal(error.status_code, causes.get(error.status_code, error.detail), dict(error.headers or {})))
+    return refusal_response(
+        Refusal(error.status_code, causes.get(error.status_code, error.detail), dict(error.headers or {}))
+    )

@@ -26,7 +26,7 @@ class Batcher:
 
     def __init__(self, recognizer: Recognizer) -> None:
         self._recognizer = recognizer
-        self._characters = _CALLS_PER_BATCH * recognizer.predictor.tokens_per_call
+        self._characters = _CALLS_PER_BATCH * recognizer.forward.tokens_per_call
         self._waiting: collections.deque[_Request] = collections.deque()
         self._thread = ThreadPoolExecutor(1)
         self._working: asyncio.Task[None] | None = None

@@ -28,7 +28,7 @@ def json_response(value: Any, status: int = 200, headers: dict[str, str] | None 
     return Response(body, status, HEADERS | (headers or {}), "application/json")
 
 
-def refused(refusal: Refusal) -> Response:
+def refusal_response(refusal: Refusal) -> Response:
     return json_response({"detail": refusal.message}, refusal.status, refusal.headers)
 
 
@@ -55,16 +55,16 @@ class Guard:
             else:
                 await self._app(scope, receive, send)
         except Refusal as refusal:
-            await refused(refusal)(scope, receive, send)
+            await refusal_response(refusal)(scope, receive, send)
         except asyncio.CancelledError:  # The server is stopping, and has waited long enough for this request.
-            await refused(Refusal(503, "The service is stopping. Try again.", {"Retry-After": "1"}))(
+            await refusal_response(Refusal(503, "The service is stopping. Try again.", {"Retry-After": "1"}))(
                 scope, receive, send
             )
         except Exception as error:
             # Its message may quote a text, so only its kind and place are logged.
             place = traceback.extract_tb(error.__traceback__)[-1]
             say(f"A request failed: {type(error).__name__} in {place.name}, {place.filename}:{place.lineno}.")
-            await refused(Refusal(500, f"The service failed ({type(error).__name__})."))(scope, receive, send)
+            await refusal_response(Refusal(500, f"The service failed ({type(error).__name__})."))(scope, receive, send)
 
     def _admit(self, headers: Headers) -> None:
         if self._token is None:

@@ -42,7 +42,7 @@ def serve(recognizer: "Recognizer", listener: socket.socket, token: str | None, 
     from medner_jax.serving.app import make_app
 
     say("Compiling…")
-    recognizer.predictor.compile_all()
+    recognizer.forward.compile_all()
     recognizer("没有发烧")
     config = uvicorn.Config(
         make_app(recognizer, token, limits),

@@ -1,11 +1,14 @@
 """The API's requests and answers, as OpenAPI describes them."""
 
+import dataclasses
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field, StrictInt, StrictStr
+from pydantic import BaseModel, ConfigDict, Field, StrictInt, StrictStr, create_model
+
+from medner_jax import records
 
 
-class Turn(BaseModel):
+class TextWithSpeaker(BaseModel):
     """Texts of one request that have the same dialogue are read together."""
 
     model_config = ConfigDict(extra="forbid")
@@ -18,30 +21,22 @@ class Turn(BaseModel):
 class Question(BaseModel):
     model_config = ConfigDict(extra="forbid", json_schema_extra={"examples": [{"texts": ["头痛三天，没有发烧"]}]})
 
-    texts: list[StrictStr | Turn] = Field(fail_fast=True)
+    texts: list[StrictStr | TextWithSpeaker] = Field(fail_fast=True)
     highlight: bool = Field(False, description="Also give each text as escaped HTML, with its entities marked.")
 
 
-class Entity(BaseModel):
-    """Offsets count code points, end exclusive. What is not known is left out."""
-
-    start: int
-    end: int
-    label: str
-    text: str
-    score: float | None = None
-    source: str | None = None
-    concept: str | None = None
-    status: str | None = Field(None, examples=["present", "absent", "uncertain"])
-    cue: str | None = None
-    subject: str | None = None
-    historical: bool | None = None
-    duration: str | None = None
-    duration_days: float | None = None
+_ENTITY_FIELDS: dict[str, Any] = {
+    each.name: (each.type, None if each.default is None else ...)
+    for each in dataclasses.fields(records.Entity)
+    if each.name in records.ENTITY_KEYS
+}
+Entity = create_model(
+    "Entity", __doc__="Offsets count code points, end exclusive. What is not known is left out.", **_ENTITY_FIELDS
+)
 
 
-class Document(Turn):
-    entities: list[Entity]
+class Document(TextWithSpeaker):
+    entities: list[Entity]  # type: ignore[valid-type]
     reviewed: bool = Field(description="Always false: a model made these labels, so they cannot be read back as gold.")
 
 

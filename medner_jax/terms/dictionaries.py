@@ -1,6 +1,5 @@
 """Dictionaries and rule files: a term or pattern, its type and perhaps a concept, on each line."""
 
-import csv
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -8,10 +7,10 @@ from typing import NamedTuple
 
 from medner_jax.config import ReadConfig
 from medner_jax.errors import MednerError
-from medner_jax.formats.decoding import lines, open_text
+from medner_jax.formats.decoding import read_whole_text
 from medner_jax.formats.reading import Reading
-from medner_jax.formats.texts.excel import bare_rows
 from medner_jax.terms.lexicon import Lexicon, Term, lookup_key
+from medner_jax.terms.rows import TermRow, is_entry, read_rows
 
 MAX_TERM_LENGTH = 200
 
@@ -81,9 +80,8 @@ def read_terms(path: str | Path, untyped: str | None = None) -> dict[str, Term]:
 def read_entries(path: str | Path, *, untyped: str | None = None, patterns: bool = False) -> Iterator[Entry]:
     """`patterns` may hold commas, quotes and spaces, so only a tab or a workbook's cell can end one."""
     reading = Reading(path, ReadConfig())
-    file = Path(path).expanduser()
-    rows = bare_rows(file, reading) if file.suffix.lower() == ".xlsx" else _rows(file, reading, untyped, patterns)
-    stripped = ((place, [str(cell).strip() for cell in cells]) for place, cells in rows)
+    rows = read_rows(reading, lambda rows: _split_plain(rows, reading, untyped), only_tabs=patterns)
+    stripped = ((place, [cell.strip() for cell in cells]) for place, cells in _close_gaps(rows))
     filled = ((place, cells) for place, cells in stripped if any(cells) and not cells[0].startswith("#"))
     header: list[str] = []
     for place, cells in filled:
@@ -116,45 +114,23 @@ def _concept_under(header: Sequence[str], cells: Sequence[str], reading: Reading
     return filled[0][1] if filled else ""
 
 
-def entry_lines(path: Path, reading: Reading) -> list[tuple[int, str]]:
-    """With their numbers, and without blank lines and comments."""
-    with open_text(path, reading) as file:
-        return [(number, line.rstrip("\r\n")) for number, line in lines(file, reading) if _is_entry(line)]
+def _split_plain(rows: Sequence[TermRow], reading: Reading, untyped: str | None) -> list[TermRow]:
+    if untyped:
+        return [TermRow(place, [_COUNT.sub("", line)]) for place, (line,) in rows]
+    rows = [TermRow(place, re.split(r"\s*[,，]\s*|\s+", line.strip())) for place, (line,) in rows]
+    if unclear := next((row for row in rows if len(row.cells) > 2), None):
+        raise reading.error("This line has no tab, so it is not clear where the term ends. Use tabs.", unclear.place)
+    return rows
 
 
-def _is_entry(line: str) -> bool:
-    return line.strip()[:1] not in ("", "#")
-
-
-def _rows(path: Path, reading: Reading, untyped: str | None, patterns: bool) -> Iterator[tuple[str, Sequence[str]]]:
-    numbered = entry_lines(path, reading)
-    has_tabs = patterns or any("\t" in line.strip() for _, line in numbered)
-    rows = []
-    for number, line in numbered:
-        place = f"line {number}"
-        if has_tabs:
-            cells = line.split("\t") if patterns or line[:1] != '"' else _quoted_cells(line, "\t", reading, place)
-        elif path.suffix.lower() == ".csv":
-            cells = _quoted_cells(line, ",", reading, place)
-        elif untyped:
-            cells = [_COUNT.sub("", line)]
-        elif len(cells := re.split(r"\s*[,，]\s*|\s+", line.strip())) > 2:
-            raise reading.error("This line has no tab, so it is not clear where the term ends. Use tabs.", place)
-        rows.append((place, cells))
-    # People line their columns up with several tabs. What follows such a gap is a type if another line has it as one.
+def _close_gaps(rows: Sequence[TermRow]) -> Iterator[TermRow]:
+    """People align columns with several tabs. A cell after such a gap is a type if another line uses it as one."""
     types = {cells[1].strip() for _, cells in rows if len(cells) > 1}
-    # Under a header of more columns, an empty cell is only empty.
+    # Under a header with more columns, an empty cell is really empty.
     has_wide_header = any(len(cells) > 3 and cells[1].strip().lower() in HEADINGS[1] for _, cells in rows[:1])
     for place, cells in rows:
         rest = [cell.strip() for cell in cells[1:] if cell.strip()]
-        yield place, [cells[0], *rest] if rest and rest[0] in types and not has_wide_header else cells
-
-
-def _quoted_cells(line: str, delimiter: str, reading: Reading, place: str) -> list[str]:
-    try:
-        return next(csv.reader([line], delimiter=delimiter, strict=True))
-    except csv.Error:
-        raise reading.error("A quotation mark on this line is not closed. Keep an entry to one line.", place) from None
+        yield TermRow(place, [cells[0], *rest] if rest and rest[0] in types and not has_wide_header else cells)
 
 
 def is_plain_entry(words: str, label: str) -> bool:
@@ -168,11 +144,8 @@ def is_plain_entry(words: str, label: str) -> bool:
 
 def with_terms(path: Path, terms: Mapping[str, str]) -> str:
     """What the dictionary holds, comments and all, and then these terms."""
-    earlier = ""
-    if path.exists():
-        with open_text(path, Reading(path, ReadConfig())) as file:
-            earlier = file.read()
-    if any("\t" not in entry.strip() for entry in filter(_is_entry, earlier.splitlines())):
+    earlier = read_whole_text(path) if path.exists() else ""
+    if any("\t" not in entry.strip() for entry in filter(is_entry, earlier.splitlines())):
         raise MednerError(
             f"{path} has no tabs between its terms and types, so entries with tabs cannot join it. Use tabs."
         )

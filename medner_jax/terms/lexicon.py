@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import ahocorasick_rs
 
-from medner_jax.records import Entity, by_priority
+from medner_jax.records import Entity, merge_by_priority
 from medner_jax.text import fold_visible
 
 Match = tuple[int, int, int]
@@ -59,7 +59,7 @@ class Lexicon:
         chosen = backward if forward == backward else _reconciled(forward, backward)
         return [(offsets[start], offsets[end - 1] + 1, self._meanings[index]) for index, start, end in chosen]
 
-    def amended(
+    def merge_matches(
         self, text: str, behind: Sequence[Entity] = (), ahead: Sequence[Entity] = (), *, nested: bool = False
     ) -> list[Entity]:
         """The terms, which give way to the entities `ahead`, and what they leave of those `behind`.
@@ -72,7 +72,7 @@ class Lexicon:
         forbidden_until = {place: end for start, end, term in matches if not term.label for place in range(start, end)}
         allowed = [entity for entity in behind if forbidden_until.get(entity.start, 0) < entity.end]
         scores = {(entity.start, entity.end, entity.label): entity.score for entity in behind}
-        surviving = () if nested else by_priority(ahead, allowed)[len(ahead) :]
+        surviving = () if nested else merge_by_priority(ahead, allowed)[len(ahead) :]
         entity_at = {place: entity for entity in surviving for place in range(entity.start, entity.end)}
 
         def is_inside_an_entity(start: int, end: int) -> bool:
@@ -84,7 +84,7 @@ class Lexicon:
             for start, end, (label, concept) in matches
             if label and not is_inside_an_entity(start, end)
         ]
-        return by_priority(ahead, own, allowed, last_nests=nested)
+        return merge_by_priority(ahead, own, allowed, last_nests=nested)
 
 
 def _with_word_edges(folded: str) -> str:

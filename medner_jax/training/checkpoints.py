@@ -14,7 +14,7 @@ import orbax.checkpoint as ocp
 from medner_jax.errors import MednerError
 from medner_jax.files import remove
 from medner_jax.model.export import checksum
-from medner_jax.model.orbax_io import array_handler, brief, quiet_orbax, this_process_alone
+from medner_jax.model.orbax_io import array_handler, quiet_orbax, summarise_error, this_process_alone
 from medner_jax.progress import say
 
 _KEPT = 2  # The older one is there in case the newer is damaged.
@@ -40,7 +40,7 @@ class Checkpoints:
             except (MemoryError, PermissionError):
                 raise
             except Exception as error:  # Orbax raises plain Exception for some kinds of damage.
-                say(f"The checkpoint of step {step} is damaged ({brief(error)}).")
+                say(f"The checkpoint of step {step} is damaged ({summarise_error(error)}).")
                 damaged.append(step)
                 continue
             expected, structure = jax.tree.flatten(shapes)
@@ -131,6 +131,6 @@ class Checkpoints:
             steps = saved_steps(self._folder)
             kept = f"the checkpoint of step {max(steps)}" if steps else "the start"
             raise MednerError(
-                f"Could not write a checkpoint in {self._folder} ({brief(error)}). "
+                f"Could not write a checkpoint in {self._folder} ({summarise_error(error)}). "
                 f"Make room there, and the same command will go on from {kept}."
             ) from error

@@ -21,7 +21,7 @@ def is_run(folder: Path) -> bool:
 def corpus_of_run(folder: Path, remedy: str) -> Corpus:
     """Reads and splits a run's data again, and checks it against the run's hashes."""
     record = read_json(folder / _RUN_RECORD)
-    config = Config.from_settings(record["config"])
+    config = Config.from_stored_settings(record["config"])
     try:
         corpus = annotated_corpus(config)
     except MednerError as error:

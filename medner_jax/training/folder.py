@@ -145,7 +145,7 @@ def _require_same_run(
 
 
 def _differences(record: dict[str, Any], config: Config, fingerprints: dict[str, str]) -> list[str]:
-    before = Config.from_settings(record["config"]).settings()
+    before = Config.from_stored_settings(record["config"]).settings()
     now = config.settings()
     if now["encoder.stand_in"] is None and not (config.init or config.teacher or config.encoder.is_static):
         before["encoder.name"] = record["encoder"]  # A named encoder must be the one that was really used.

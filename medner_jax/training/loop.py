@@ -1,4 +1,4 @@
-"""The training loop. It takes a loss, a source of batches and a dev metric, and knows nothing of tagging."""
+"""The training loop. It trains any Task, and knows nothing about tagging."""
 
 import collections
 import dataclasses
@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import jax
 import numpy as np
@@ -16,37 +16,17 @@ import numpy as np
 from medner_jax.config import Config
 from medner_jax.errors import MednerError
 from medner_jax.model.orbax_io import quiet_orbax
-from medner_jax.nn.formulation import Formulation
-from medner_jax.nn.stacking import arranged, as_stored
+from medner_jax.nn.stacking import arrange_params, as_stored
 from medner_jax.nn.tagger import Params
-from medner_jax.progress import counted, say, saying_if_slow
-from medner_jax.runtime.devices import replicated
+from medner_jax.progress import say, saying_if_slow
+from medner_jax.runtime.devices import replicate
 from medner_jax.training import hosts
 from medner_jax.training.checkpoints import Checkpoints
 from medner_jax.training.folder import RunFolder
 from medner_jax.training.monitor import Monitor
-from medner_jax.training.step import Batch, Loss, Measures, State, first_state, make_step
+from medner_jax.training.step import Batch, State, StepReport, first_state, make_step
 from medner_jax.training.stopping import Stopped, stop_requests
-from medner_jax.training.tasks.tagging.optimizer import make_optimizer
-
-
-class BatchSource(Protocol):
-    steps: int
-    steps_per_epoch: int
-
-    def __call__(self, step: int) -> tuple[Batch, int]:
-        """This host's share of a step, and the characters in the whole step."""
-
-
-@dataclass(frozen=True)
-class Task:
-    loss: Loss
-    batches: BatchSource
-    dev_metric: Callable[[Params], dict[str, float]]
-    """Named scores, of which the first chooses the weights: higher is better."""
-    title: str
-    form: Formulation
-    """The loss and the dev metric are given weights that are arranged for this."""
+from medner_jax.training.task import Task
 
 
 @dataclass
@@ -65,10 +45,9 @@ class Loop:
     def __init__(self, task: Task, config: Config, folder: RunFolder, devices: Sequence[Any]) -> None:
         self._task, self._config, self._folder = task, config, folder
         self._local_devices = hosts.own_devices(devices)
-        self._optimizer = make_optimizer(config, task.batches.steps)
-        self._step = make_step(task.loss, self._optimizer, devices, task.form)
+        self._step = make_step(task.loss, task.optimizer, devices, task.form)
         self._checkpoints = Checkpoints(folder.checkpoints)
-        self._unread: collections.deque[tuple[int, int, Measures]] = collections.deque()
+        self._unread: collections.deque[tuple[int, int, StepReport]] = collections.deque()
         # A step's loss is read this much later, so that an accelerator never waits for the host. A CPU would
         # gain nothing, and would hold each queued step's working memory.
         self._steps_ahead = 0 if devices[0].platform == "cpu" else 2
@@ -94,7 +73,7 @@ class Loop:
 
     def _begin(self, initial_params: Callable[[], Params], shapes: Params) -> None:
         def fresh(params: Params) -> State:
-            return first_state(params, self._optimizer, self._config.seed)
+            return first_state(params, self._task.optimizer, self._config.seed)
 
         stored_shapes = (jax.eval_shape(fresh, shapes), shapes)
         stored = None
@@ -112,7 +91,7 @@ class Loop:
             best = initial_params()
             state = fresh(best)
         self._best = jax.tree.map(np.array, best)  # A copy, which donation cannot reach.
-        self._state = replicated(arranged(state, self._task.form), self._local_devices)
+        self._state = replicate(arrange_params(state, self._task.form), self._local_devices)
 
     def _train(self, signals: list[int]) -> None:
         batches, train, progress = self._task.batches, self._config.train, self.progress
@@ -151,11 +130,11 @@ class Loop:
             say(f"Stopping early: dev has not improved in {train.patience} scorings.")
 
     def _announcing_compilation(self, batch: Batch) -> AbstractContextManager[None]:
-        *_, rows, length = shape = jax.tree.leaves(batch.parts)[0].shape
+        shape = jax.tree.leaves(batch.parts)[0].shape
         if shape in self._compiled_shapes:
             return nullcontext()
         self._compiled_shapes.add(shape)
-        return saying_if_slow(f"Compiling the training step for {counted(rows, 'row')} of {length} tokens.")
+        return saying_if_slow(f"Compiling the training step for batches of shape {' × '.join(map(str, shape[2:]))}.")
 
     def _read_measures(self, *, leaving: int = 0) -> None:
         while len(self._unread) > leaving:
@@ -170,14 +149,16 @@ class Loop:
         progress = self.progress
         scores = self._task.dev_metric(self._state.params)
         score = next(iter(scores.values()))
-        warming_up = score <= 0 or progress.step <= self._config.train.warmup * self._task.batches.steps
+        warming_up = (
+            score <= self._task.untrained_score or progress.step <= self._config.train.warmup * self._task.batches.steps
+        )
         improving = score > progress.best_score or warming_up
         progress.scorings_since_best = 0 if improving else progress.scorings_since_best + 1
         if is_best := score >= progress.best_score:
             progress.best_score, progress.best_step = score, progress.step
             jax.tree.map(np.copyto, self._best, as_stored(self._state.params))
         with self._deferring_failure():
-            self._monitor.scored(progress.step, scores, is_best=is_best)
+            self._monitor.scored(progress.step, scores, self._task.describe_score, is_best=is_best)
 
     @contextmanager
     def _deferring_failure(self) -> Iterator[None]:

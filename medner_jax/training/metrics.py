@@ -29,10 +29,10 @@ class Metrics:
         self._to_board(entry)
 
     def draw(self, title: str) -> None:
-        from medner_jax.render.curves import curves
+        from medner_jax.render.curves import plot_curves
 
         with publishing(self._folder / "curves.png") as scratch:
-            curves(self.entries, title).savefig(scratch, format="png", dpi=120)
+            plot_curves(self.entries, title).savefig(scratch, format="png", dpi=120)
         self._board.flush()
 
     def close(self) -> None:

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -54,10 +54,11 @@ class Monitor:
         yield
         self._since = (self._since or began) + time.monotonic() - began
 
-    def scored(self, step: int, scores: dict[str, float], *, is_best: bool) -> None:
-        name, score = next(iter(scores.items()))
-        title = name.replace("f1", "F1").replace("_", " ")
-        say(f"Epoch {step // self._steps_per_epoch}: dev {title} {100 * score:.1f}{' (best)' if is_best else ''}")
+    def scored(
+        self, step: int, scores: dict[str, float], describe: Callable[[str, float], str], *, is_best: bool
+    ) -> None:
+        first = describe(*next(iter(scores.items())))
+        say(f"Epoch {step // self._steps_per_epoch}: dev {first}{' (best)' if is_best else ''}")
         self._log(step, {f"dev_{name}": value for name, value in scores.items()})
         if self._metrics:
             self._metrics.draw(self._title)

@@ -41,7 +41,7 @@ class Batch(NamedTuple):
     """Whether this host was asked to stop. It rides with the step, so that hosts agree on when."""
 
 
-class Measures(NamedTuple):
+class StepReport(NamedTuple):
     loss: Float[Array, ""]
     gradient_norm: Float[Array, ""]
     stopping: Bool[Array, ""]
@@ -71,13 +71,13 @@ def make_step(loss: Loss, optimizer: optax.GradientTransformation, devices: Sequ
     The state keeps its true shape, replicated, and is donated.
     """
 
-    def step(state: State, batch: Batch) -> tuple[State, Measures]:
+    def step(state: State, batch: Batch) -> tuple[State, StepReport]:
         key = jax.random.fold_in(jax.random.key(state.seed), state.step)
         value, gradients = loss_and_gradients(loss, state.params, batch, key)
         updates, moments = optimizer.update(gradients, state.optimizer, state.params)
         params: Any = optax.apply_updates(state.params, updates)
         stopping = jax.lax.psum(batch.stopping.astype(jnp.int32), AXIS) > 0
-        measures = Measures(value, optax.tree.norm(gradients), stopping)
+        measures = StepReport(value, optax.tree.norm(gradients), stopping)
         return State(state.step + 1, params, moments, state.seed), measures
 
     mapped = jax.pmap(step, AXIS, in_axes=(None, 0), out_axes=None, donate_argnums=0, devices=devices)

@@ -1,6 +1,5 @@
 """Finding an encoder's files, in a folder or on the Hugging Face Hub."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,21 +7,13 @@ from typing import TypeVar
 
 from medner_jax.config import EncoderConfig
 from medner_jax.errors import MednerError
+from medner_jax.formats.hub_access import HUB_NAME, HubRefusal, check_hub_access
 from medner_jax.progress import say
 
 Found = TypeVar("Found")
 
 _WEIGHTS = ("model.safetensors", "pytorch_model.bin")
-_HUB_NAME = re.compile(r"(?!.*(--|\.\.))(\w[\w.-]*/)?\w([\w.-]{0,94}\w)?", re.ASCII)
 _ENCODER_REMEDY = "download the encoder elsewhere and pass --encoder.name DIR"
-
-
-class HubRefusal(MednerError):
-    """The Hub answered, and the answer was no."""
-
-    def __init__(self, message: str, status: int) -> None:
-        super().__init__(message)
-        self.status = status
 
 
 @dataclass(frozen=True)
@@ -65,7 +56,7 @@ def _find(name: str) -> EncoderFiles:
     folder = Path(name).expanduser()
     if folder.is_dir():
         return _in_folder(name, folder)
-    if folder.exists() or not _HUB_NAME.fullmatch(name):
+    if folder.exists() or not HUB_NAME.fullmatch(name):
         raise MednerError(f"{name}: no such encoder folder. Give a folder, or a Hub name like owner/model.")
     config, vocabulary = _download(name, "config.json"), _download(name, "vocab.txt")
     for filename in _WEIGHTS:
@@ -91,7 +82,7 @@ def _in_folder(name: str, folder: Path) -> EncoderFiles:
 def cached_file(repository: str, filename: str) -> Path | None:
     from huggingface_hub import try_to_load_from_cache
 
-    found = try_to_load_from_cache(repository, filename) if _HUB_NAME.fullmatch(repository) else None
+    found = try_to_load_from_cache(repository, filename) if HUB_NAME.fullmatch(repository) else None
     return Path(found) if isinstance(found, str) else None
 
 
@@ -100,39 +91,11 @@ def _download(repository: str, filename: str) -> Path:
 
     if cached := cached_file(repository, filename):
         return cached
-    ask_for(repository, filename, remedy=_ENCODER_REMEDY)
+    check_hub_access(repository, filename, remedy=_ENCODER_REMEDY)
     try:
         return Path(hf_hub_download(repository, filename))
     except Exception as error:
         raise MednerError(
             f"Downloading {filename} of {repository} failed ({error}). Run the command again, "
             f"set HF_ENDPOINT to a mirror, or {_ENCODER_REMEDY}."
-        ) from error
-
-
-def ask_for(repository: str, filename: str, *, remedy: str, kind: str = "model", may_be_missing: bool = False) -> None:
-    """Asks the Hub once whether it will serve a file.
-
-    A download retries for minutes, and then reports a refusal and a timeout as the same exception.
-    """
-    from huggingface_hub import constants, get_hf_file_metadata, hf_hub_url
-    from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError
-
-    if not _HUB_NAME.fullmatch(repository):
-        raise MednerError(f"{repository!r} is not a Hub name like owner/name.")
-    try:
-        get_hf_file_metadata(hf_hub_url(repository, filename, repo_type=kind), timeout=constants.HF_HUB_ETAG_TIMEOUT)
-    except Exception as error:  # The HTTP client, and so its exceptions, differ between hub versions.
-        status = error.response.status_code if isinstance(error, HfHubHTTPError) else None
-        if may_be_missing and isinstance(error, EntryNotFoundError):
-            return
-        if status in (401, 403, 404):
-            raise HubRefusal(
-                f"The Hub refused {filename} of {repository} ({status}), and no folder here has that name. "
-                f"Check the name and HF_TOKEN, set HF_ENDPOINT to another mirror, or {remedy}.",
-                status,
-            ) from error
-        raise MednerError(
-            f"The Hub could not be reached for {repository} ({status or type(error).__name__}). "
-            f"Set HF_ENDPOINT to a mirror, or {remedy}."
         ) from error

@@ -1,18 +1,16 @@
 """Starting the small encoder from a large one's character vectors."""
 
-import dataclasses
-
 import numpy as np
 from jaxtyping import Float
 
 from medner_jax.config import EncoderConfig
 from medner_jax.errors import MednerError
-from medner_jax.model.model import Model
 from medner_jax.nn.small import small_architecture
 from medner_jax.nn.tagger import Params
+from medner_jax.weights.pretrained import Pretrained
 
 
-def shrunk(source: Model, config: EncoderConfig) -> Model:
+def shrink_encoder(source: Pretrained, config: EncoderConfig) -> Pretrained:
     """The same vocabulary under the small encoder. Of its weights, only the character vectors are given."""
     sizes = source.architecture
     if config.width > sizes.hidden_size:
@@ -20,13 +18,12 @@ def shrunk(source: Model, config: EncoderConfig) -> Model:
             f"The character vectors to start from are {sizes.hidden_size} wide. Lower --encoder.width to that or less."
         )
     architecture = small_architecture(sizes.vocab_size, config.width, config.dilations)
-    params = {"encoder": character_vectors(source, config.width)}
-    return dataclasses.replace(source, architecture=architecture, labels=(), params=params)
+    return Pretrained(architecture, source.vocabulary, character_vectors(source, config.width))
 
 
-def character_vectors(source: Model, width: int) -> Params:
-    """The source's, as parameters of a small encoder of this width."""
-    encoder = source.params["encoder"]
+def character_vectors(source: Pretrained, width: int) -> Params:
+    """The source's character vectors, as parameters of a small encoder of this width."""
+    encoder = source.params
     table = (encoder["characters"] if source.architecture.is_small else encoder["embeddings"]["word"])["embedding"]
     return {"characters": {"embedding": principal_components(table, width)}}
 

@@ -13,9 +13,9 @@ from medner_jax.encoding.vocabulary import Vocabulary
 from medner_jax.errors import MednerError, require_extra
 from medner_jax.formats.decoding import lines, open_text
 from medner_jax.formats.reading import Reading
-from medner_jax.model.model import Model
 from medner_jax.nn.bert import Architecture
 from medner_jax.text import comparable, fold_character
+from medner_jax.weights.pretrained import Pretrained
 
 Vectors = Mapping[str, Float[np.ndarray, " width"]]
 
@@ -23,8 +23,8 @@ _SPECIAL = ("[PAD]", "[unused1]", "[UNK]", "[CLS]", "[SEP]")
 _LONGEST_SENTENCE = 10_000  # gensim ignores the rest of a longer one.
 
 
-def static_encoder(config: Config, texts: Iterable[str]) -> tuple[Model, str]:
-    """The model to start from, and the encoder's name. `texts` are read only if there is no file."""
+def static_encoder(config: Config, texts: Iterable[str]) -> tuple[Pretrained, str]:
+    """The encoder to start from, and its name. `texts` are read only if there is no file."""
     encoder = config.encoder
     if encoder.vectors:
         path = Path(encoder.vectors).expanduser()
@@ -38,8 +38,7 @@ def static_encoder(config: Config, texts: Iterable[str]) -> tuple[Model, str]:
     sizes = Architecture(
         vocab_size=len(table), hidden_size=table.shape[1], num_hidden_layers=0, num_attention_heads=1, dilations=()
     )
-    params = {"encoder": {"characters": {"embedding": table}}}
-    return Model(config, sizes, Vocabulary([*_SPECIAL, *vectors]), (), params), name
+    return Pretrained(sizes, Vocabulary([*_SPECIAL, *vectors]), {"characters": {"embedding": table}}), name
 
 
 def _gensim() -> Any:

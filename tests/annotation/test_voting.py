@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 import medner_jax
 from medner_jax import Document, Entity
-from medner_jax.annotation.rounds import new_terms
-from medner_jax.annotation.voting import verdict_on
+from medner_jax.annotation.rounds import find_new_terms
+from medner_jax.annotation.voting import decide_vote
 from medner_jax.records import independent_units
 from medner_jax.terms.lexicon import Term
 
@@ -21,7 +21,7 @@ def folder(tmp_path, monkeypatch):
 
 
 def verdict(*lines):
-    return verdict_on({str(number): marked(line) for number, line in enumerate(lines)})
+    return decide_vote({str(number): marked(line) for number, line in enumerate(lines)})
 
 
 SPANS = st.sets(st.tuples(st.integers(0, 2), st.integers(3, 4), st.sampled_from("ab")), max_size=3)
@@ -33,7 +33,7 @@ def test_exactly_the_spans_of_a_strict_majority_are_kept(people):
     ballots = {
         str(n): Document(text, tuple(Entity(a, b, c, text[a:b]) for a, b, c in own)) for n, own in enumerate(people)
     }
-    assert spans(verdict_on(ballots).document) == sorted(s for s, count in counts.items() if count > len(people) / 2)
+    assert spans(decide_vote(ballots).document) == sorted(s for s, count in counts.items() if count > len(people) / 2)
 
 
 @pytest.mark.parametrize(
@@ -105,7 +105,7 @@ def test_only_terms_that_are_usually_labelled_join_the_dictionary():
     reviewed = map(
         marked, ["[頭痛|sym]，[头痛|sym]，[头痛|dis]", "[手|body]上，手机，手术", "[痛快|sym][#1|x][肝|1][胃|body]"]
     )
-    assert new_terms(list(reviewed), {"痛快": Term(None)}) == {"頭痛": "sym", "胃": "body"}
+    assert find_new_terms(list(reviewed), {"痛快": Term(None)}) == {"頭痛": "sym", "胃": "body"}
 
 
 @pytest.mark.parametrize("proposals", [["p.jsonl"], ["p.json", "--format", "label-studio"]])

@@ -11,7 +11,8 @@ import pytest
 import medner_jax
 from medner_jax import Document, Entity, MednerError
 from medner_jax.evaluation.calibration import Calibration
-from medner_jax.inference import Recognizer, jobs
+from medner_jax.inference import jobs
+from medner_jax.inference.building import build_recognizer
 from medner_jax.model.export import read_export
 from medner_jax.serving.guard import Guard
 from medner_jax.serving.limits import Limits
@@ -75,13 +76,13 @@ def test_resuming_forgets_a_status_that_a_removed_reply_gave(predict, tmp_path, 
 def test_a_minimum_score_that_the_model_cannot_reach_is_refused():
     model = dataclasses.replace(read_export(V1), calibration=Calibration(0.3, -0.2))
     with pytest.raises(MednerError, match=r"never pass 0\.866"):
-        Recognizer(model, min_score=0.9)
+        build_recognizer(model, min_score=0.9)
 
 
 def test_annotate_keeps_what_the_model_doubts_unless_it_is_asked_not_to():
     model, text = read_export(V1), json_lines((FIXTURES / "export-v1.expected.jsonl").read_text("utf-8"))[0]["text"]
     model = dataclasses.replace(model, calibration=Calibration(0.3, -0.2))
-    strict = Recognizer(dataclasses.replace(model, config=model.config.override({"model.min_score": 0.9})))
+    strict = build_recognizer(dataclasses.replace(model, config=model.config.override({"model.min_score": 0.9})))
     assert medner_jax.annotate([text], model=strict)[0].entities and not strict(text).entities
 
 

@@ -5,7 +5,7 @@ import pytest
 import medner_jax
 from medner_jax import Document, Entity
 from medner_jax.clinical.assessor import Assessor
-from medner_jax.clinical.chunks import in_scheme
+from medner_jax.clinical.chunks import convert_negation_scheme
 
 from support import FIXTURES, bare, json_lines, marked, spans
 
@@ -15,7 +15,7 @@ EXAMPLE = marked("患者9天前出现[发热|+]、[咳嗽|+]，无[胸闷|-]、[
 
 def converted(document, *schemes):
     for scheme in schemes:
-        (document,) = in_scheme([document], scheme, ASSESSOR)
+        (document,) = convert_negation_scheme([document], scheme, ASSESSOR)
     return document
 
 

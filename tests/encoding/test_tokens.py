@@ -8,7 +8,7 @@ from medner_jax.encoding.pinyin import pinyin_ids, readings
 from medner_jax.encoding.tags import tag_names, tags_of
 from medner_jax.encoding.tokens import tokenize
 from medner_jax.encoding.vocabulary import Vocabulary
-from medner_jax.records import Entity, Span, longest_first
+from medner_jax.records import Entity, Span, keep_longest
 from medner_jax.text import fold
 
 VOCABULARY = Vocabulary(
@@ -89,7 +89,7 @@ def test_overlaps_are_settled_longest_first(places):
     for span in sorted(spans, key=lambda span: (span.start - span.end, span.start)):
         if all(span.end <= other.start or other.end <= span.start for other in expected):
             expected.append(span)
-    assert longest_first(spans) == sorted(expected)
+    assert keep_longest(spans) == sorted(expected)
 
 
 @given(st.lists(st.integers(3, 100), min_size=1, max_size=40), st.integers(1, 8))

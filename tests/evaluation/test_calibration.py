@@ -1,3 +1,4 @@
+import dataclasses
 import json
 
 import numpy as np
@@ -8,7 +9,8 @@ from sklearn.linear_model import LogisticRegression
 
 import medner_jax
 from medner_jax import MednerError
-from medner_jax.evaluation.calibration import fitted, outcomes, reliability
+from medner_jax.evaluation.calibration import fit_calibration, outcomes, reliability
+from medner_jax.inference.building import build_recognizer
 from medner_jax.model.export import read_export
 
 from support import json_lines, toy_documents
@@ -23,7 +25,7 @@ def overconfident(count, seed):
 
 def test_the_fit_is_logistic_regression_and_holds_on_new_entities():
     odds, scores, right = overconfident(20_000, 0)
-    calibration = fitted(list(zip(scores, right, strict=True)))
+    calibration = fit_calibration(list(zip(scores, right, strict=True)))
     oracle = LogisticRegression(C=1e9).fit(odds[:, None], right)
     assert calibration == pytest.approx((oracle.coef_.item(), oracle.intercept_.item()), abs=0.01)
     _, scores, right = overconfident(20_000, 1)
@@ -34,13 +36,13 @@ def test_the_fit_is_logistic_regression_and_holds_on_new_entities():
 
 @given(st.lists(st.tuples(st.floats(0, 1), st.booleans()), max_size=40))
 def test_any_dev_set_keeps_the_order_of_scores(seen):
-    scores = fitted(seen)(np.linspace(0, 1, 21))
+    scores = fit_calibration(seen)(np.linspace(0, 1, 21))
     assert (np.diff(scores) > 0).all()
     assert 0 < scores[0] < scores[-1] <= 1
 
 
 def test_with_no_dev_entities_the_probabilities_stay():
-    assert fitted([])(np.array([0, 0.3, 1])) == pytest.approx([0, 0.3, 1], abs=1e-3)
+    assert fit_calibration([])(np.array([0, 0.3, 1])) == pytest.approx([0, 0.3, 1], abs=1e-3)
 
 
 def test_the_error_by_hand():
@@ -50,12 +52,12 @@ def test_the_error_by_hand():
     assert reliability([]) == {"error": 0, "bins": []}
 
 
-def test_a_run_is_calibrated_on_its_dev_set(run, recognizer, toy_data, monkeypatch):
+def test_a_run_is_calibrated_on_its_dev_set(run, recognizer, toy_data):
     stored, dev = read_export(run / "model").calibration, medner_jax.read(toy_data / "dev.jsonl")
     scored = outcomes(dev, recognizer.pipe(dev))
-    monkeypatch.setattr(recognizer.predictor, "calibration", None)
-    raw = outcomes(dev, recognizer.pipe(dev))
-    assert stored == pytest.approx(fitted(raw), abs=1e-3)
+    uncalibrated = dataclasses.replace(read_export(run / "model"), calibration=None)
+    raw = outcomes(dev, build_recognizer(uncalibrated, network=recognizer.forward.network).pipe(dev))
+    assert stored == pytest.approx(fit_calibration(raw), abs=1e-3)
     assert [score for score, _ in scored] == pytest.approx(stored(np.array([score for score, _ in raw])), abs=1e-4)
     assert scored != raw
 

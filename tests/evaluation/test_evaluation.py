@@ -12,8 +12,8 @@ import medner_jax
 from medner_jax import Document, Entity
 from medner_jax.corpora.demonstration import from_markup
 from medner_jax.evaluation.analysis import analyse, flat_recall_ceiling
-from medner_jax.evaluation.mistakes import mistakes
-from medner_jax.evaluation.scores import count_by_type, pooled
+from medner_jax.evaluation.mistakes import find_mistakes
+from medner_jax.evaluation.scores import count_by_type, sum_counts
 
 from support import SHARED, documents, needs_shared, spans
 
@@ -55,7 +55,7 @@ def test_scores_equal_seqevals_strict_mode(seed):
 def test_the_interval_equals_a_plain_bootstrap():
     random = np.random.default_rng(0)
     gold, predicted = zip(*([document for _, document in random_pair(random)] for _ in range(60)), strict=True)
-    counts = np.array([pooled(count_by_type([a], [b]).values()) for a, b in zip(gold, predicted, strict=True)])
+    counts = np.array([sum_counts(count_by_type([a], [b]).values()) for a, b in zip(gold, predicted, strict=True)])
     totals = counts[random.integers(60, size=(20_000, 60))].sum(1)
     expected = np.percentile(2 * totals[:, 0] / totals[:, 1:].sum(1), [2.5, 97.5])
     assert analysed(gold, predicted)["interval"]["f1"] == pytest.approx(expected, abs=0.005)
@@ -64,7 +64,7 @@ def test_the_interval_equals_a_plain_bootstrap():
 def test_errors_are_sorted_into_kinds():
     gold = from_markup("[头痛|a]，[发烧|a]，[肺炎|b]，[咳嗽|a]，三天")
     predicted = from_markup("[头痛|a]，[发烧|b]，肺[炎|b]，咳嗽，[三天|a]")
-    assert [mistake.kind for mistake in mistakes(gold, predicted)] == ["type", "boundary", "missed", "spurious"]
+    assert [mistake.kind for mistake in find_mistakes(gold, predicted)] == ["type", "boundary", "missed", "spurious"]
     scores = analysed([gold], [predicted], [from_markup("[頭痛|a][咳嗽|b]")])
     assert scores["seen"] == {"precision": 1, "recall": 0.5, "f1": 2 / 3, "support": 2}
     assert (scores["unseen"]["f1"], scores["unseen"]["support"]) == (0, 2)
@@ -72,7 +72,7 @@ def test_errors_are_sorted_into_kinds():
 
 @given(documents("字", min_size=14), documents("字", min_size=14))
 def test_every_error_is_in_exactly_one_mistake(gold, predicted):
-    found = mistakes(gold, predicted)
+    found = find_mistakes(gold, predicted)
     for side, own, other in ((1, gold, predicted), (2, predicted, gold)):
         assert sorted((m[side].start, m[side].end, m[side].label) for m in found if m[side]) == sorted(
             set(spans(own)) - set(spans(other))

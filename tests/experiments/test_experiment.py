@@ -10,11 +10,11 @@ import scipy.stats
 import medner_jax
 from medner_jax import MednerError, ReadConfig
 from medner_jax.clinical.assessor import Assessor
-from medner_jax.clinical.chunks import in_scheme
-from medner_jax.config.presets import shipped
+from medner_jax.clinical.chunks import convert_negation_scheme
+from medner_jax.config.presets import list_shipped_files
 from medner_jax.corpora import load_corpus
 from medner_jax.experiments import Experiment, System
-from medner_jax.experiments.data import corpora_of, presented, target_of
+from medner_jax.experiments.data import corpora_of, keep_presented_symptoms, target_of
 from medner_jax.experiments.measures import Measures, difference
 from medner_jax.render.tables import Interval, Spread, as_csv, as_latex, as_markdown
 
@@ -82,7 +82,9 @@ def test_the_granularity_experiment_shows_the_cost_of_blindness(encoder, tmp_pat
     clauses = ["[头痛|+]", "[咳嗽|+]三天", "无[头痛|-]", "无[咳嗽|-]、[恶心|-]", "孩子[恶心|+]"]
     texts = ["。".join(random.choice(clauses, 4)) for _ in range(300)]
     # In the paper's own form, with no inner spans.
-    medner_jax.write(in_scheme(list(map(marked, texts)), "chunks", Assessor(["symptom"])), tmp_path / "data.conll")
+    medner_jax.write(
+        convert_negation_scheme(list(map(marked, texts)), "chunks", Assessor(["symptom"])), tmp_path / "data.conll"
+    )
     settings = {**STUDENT, "encoder.name": encoder, "encoder.kind": "small", "encoder.frozen": False}
     settings |= {"model.bilstm": False, "train.head_rate": 2e-2, "train.epochs": 8}
     finish(start("experiment", "phenonizer-granularity", "--data", "data.conll", *flags(settings), cwd=tmp_path))
@@ -95,8 +97,8 @@ def test_the_granularity_experiment_shows_the_cost_of_blindness(encoder, tmp_pat
 
 def test_a_perfect_blind_model_has_half_precision_on_the_papers_example():
     gold = marked("患者9天前出现[发热|+]、[咳嗽|+]，无[胸闷|-]、[胸痛|-]等不适。")
-    assert spans(*presented([gold], ["symptom"], by_status=True)) == [(7, 9, "PS"), (10, 12, "PS")]
-    assert len(presented([bare(gold)], ["symptom"], by_status=False)[0].entities) == 4
+    assert spans(*keep_presented_symptoms([gold], ["symptom"], by_status=True)) == [(7, 9, "PS"), (10, 12, "PS")]
+    assert len(keep_presented_symptoms([bare(gold)], ["symptom"], by_status=False)[0].entities) == 4
 
 
 def test_folds_score_each_text_once_and_leave_the_test_split_alone(toy_data):
@@ -154,7 +156,7 @@ def test_names_stay_text_in_every_table():
     assert as_csv(rows).splitlines()[1:] == ["'=a|b_%,,,,81.234,0.5", "c,1,-2,3,2,"]
 
 
-@pytest.mark.parametrize("name", shipped("experiments"))
+@pytest.mark.parametrize("name", list_shipped_files("experiments"))
 def test_every_shipped_experiment_has_a_plan(name, toy_data, medner, tmp_path):
     medner_jax.write([marked(f"{n}[头痛|+]不[咳嗽|-]") for n in range(60)], data := tmp_path / "data.jsonl")
     target = ["--target", toy_data] if "transfer" in name else []

@@ -15,8 +15,8 @@ import pytest
 
 import medner_jax
 from medner_jax import MednerError
-from medner_jax.evaluation.scores import pooled
-from medner_jax.experiments.prompting import Endpoint, aligned, measure_prompting
+from medner_jax.evaluation.scores import sum_counts
+from medner_jax.experiments.prompting import Endpoint, align_mentions, measure_prompting
 
 from support import marked
 
@@ -66,7 +66,7 @@ def test_failures_and_inventions_count_and_only_good_replies_are_kept(tmp_path, 
         for name, value in {"http_proxy": proxy, "HTTP_PROXY": proxy, "no_proxy": "", "NO_PROXY": ""}.items():
             monkeypatch.setenv(name, value)
         found = measure_prompting(GOLD, LABELS, Endpoint(url, "small", 77), tmp_path)
-        assert pooled(found.units) == (3, 4, 6)
+        assert sum_counts(found.units) == (3, 4, 6)
         assert found.notes == {"failed requests": 1, "unreadable replies": 1, "invented mentions": 1}
         assert {(path, body["max_tokens"], body["temperature"]) for path, _, body in requests} == {
             ("/v1/chat/completions", 77, 0)
@@ -74,7 +74,7 @@ def test_failures_and_inventions_count_and_only_good_replies_are_kept(tmp_path, 
         assert not any("not-for" in str(headers) or "nor-this" in str(headers) for _, headers, _ in requests)
         requests.clear()
         replies |= dict.fromkeys(("咳嗽", "恶心"), '[{"text": "咳嗽", "type": "SYM"}]')
-        assert pooled(measure_prompting(GOLD, LABELS, Endpoint(url, "small"), tmp_path).units) == (4, 6, 6)
+        assert sum_counts(measure_prompting(GOLD, LABELS, Endpoint(url, "small"), tmp_path).units) == (4, 6, 6)
         assert [body["messages"][-1]["content"] for _, _, body in requests] == ["咳嗽", "恶心"]
     assert all(path.read_text(encoding="utf-8").isascii() for path in tmp_path.iterdir())
 
@@ -88,7 +88,7 @@ def test_an_endpoint_that_never_answers_in_time_is_an_error_not_a_score(tmp_path
     "reply", ["", "[", "[1]", '[{"text": "头"}]', '[{"text": 1, "type": "SYM"}]', "[" * 100_000 + "]"], ids=range(6)
 )
 def test_a_reply_of_another_shape_is_unreadable(reply):
-    assert aligned("头痛", reply, LABELS) is None
+    assert align_mentions("头痛", reply, LABELS) is None
 
 
 def test_five_types_are_scored_against_their_own_gold(medner, tmp_path):
@@ -124,7 +124,7 @@ def test_a_real_small_model(tmp_path):
         finally:
             server.kill()
     assert found.notes["failed requests"] == 0
-    assert pooled(found.units).gold == 4
+    assert sum_counts(found.units).gold == 4
     assert found.notes["unreadable replies"] + len(list(tmp_path.iterdir())) == 2
 
 

@@ -94,7 +94,9 @@ def test_remarks_and_counts_are_no_concepts(tmp_path):
 def test_a_term_inside_a_longer_entity_neither_replaces_nor_codes_it(longer):
     lexicon, text = Lexicon({"高血压": Term("disease", "I10")}), f"{longer}和高血压"
     found = [Entity(0, len(longer), "disease", longer, 0.9)]
-    flat, nested = ({(e.text, e.concept, e.start < 6) for e in lexicon.amended(text, found, nested=n)} for n in (0, 1))
+    flat, nested = (
+        {(e.text, e.concept, e.start < 6) for e in lexicon.merge_matches(text, found, nested=n)} for n in (0, 1)
+    )
     assert flat == {(longer, None, True), ("高血压", "I10", False)}
     assert nested == flat | {("高血压", "I10", True)}
 

@@ -8,7 +8,7 @@ import pytest
 import medner_jax
 from medner_jax import MednerError
 from medner_jax.records import Column
-from medner_jax.records.review import accepted
+from medner_jax.records.review import mark_reviewed
 
 from support import FIXTURES, json_lines
 
@@ -130,4 +130,4 @@ def test_a_dialogue_with_no_known_doctor_is_asked_about(annotate, recognizer, tm
     annotate(tmp_path / "a.csv", "--status-rules", tmp_path / "rules.toml", "--out", tmp_path / "found.jsonl")
     found = medner_jax.read(tmp_path / "found.jsonl")
     assert states(found) == [{"present": ["头痛"]}]
-    assert medner_jax.evaluate(recognizer, list(map(accepted, found)))["support"] == 2
+    assert medner_jax.evaluate(recognizer, list(map(mark_reviewed, found)))["support"] == 2

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import medner_jax
 from medner_jax import Document, Entity, MednerError
-from medner_jax.formats import spreadsheets
+from medner_jax.formats.writers import spreadsheets
 
 from support import documents, plain, toy_documents
 

@@ -6,12 +6,12 @@ import pytest
 
 import medner_jax
 from medner_jax import Document, MednerError
-from medner_jax.inference import Recognizer
+from medner_jax.inference.building import build_recognizer
 from medner_jax.inference.insight import look_inside
 from medner_jax.inference.network import Network
 from medner_jax.model.export import read_export
 from medner_jax.nn.formulation import Formulation
-from medner_jax.records.review import accepted
+from medner_jax.records.review import mark_reviewed
 
 from support import FIXTURES, json_lines, spans, toy_documents
 
@@ -29,14 +29,14 @@ def test_any_batch_size_neighbours_or_device_count_give_the_same(run, recognizer
     assert [document.text for document in found] == AWKWARD
     assert sum(len(document.entities) for document in found) > 10
     assert_same([recognizer(text) for text in AWKWARD], found)
-    alone = Recognizer(read_export(run / "model"), precision="float32", batch_size=1, devices=jax.devices()[:1])
+    alone = build_recognizer(read_export(run / "model"), precision="float32", batch_size=1, devices=jax.devices()[:1])
     assert_same(list(alone.pipe(AWKWARD[::-1]))[::-1], found)
 
 
 def test_bfloat16_keeps_nearly_all_spans(run, recognizer):
     texts = [document.text for document in toy_documents(300, 5)]
     rounded = medner_jax.load(run, precision="bfloat16", batch_size=2)
-    assert medner_jax.evaluate(rounded, list(map(accepted, recognizer.pipe(texts))))["f1"] >= 0.995
+    assert medner_jax.evaluate(rounded, list(map(mark_reviewed, recognizer.pipe(texts))))["f1"] >= 0.995
 
 
 def test_a_long_text_loses_nothing(recognizer):

@@ -7,7 +7,7 @@ from medner_jax import Document, Entity
 from medner_jax.corpora.demonstration import from_markup
 from medner_jax.evaluation.analysis import analyse
 from medner_jax.evaluation.report import report_page
-from medner_jax.render.html import highlighted
+from medner_jax.render.html import highlight_html
 
 from support import documents
 
@@ -37,7 +37,7 @@ class Marks(html.parser.HTMLParser):
 
 @given(documents([*"头<>&\"' \n", "<script>", "&amp;", "</mark>"], labels=("sym", '"><b>')))
 def test_markup_holds_the_text_and_covers_each_entity(document):
-    marks = Marks(highlighted(document.text, document.entities))
+    marks = Marks(highlight_html(document.text, document.entities))
     assert marks.text == document.text
     covering = [
         {f"{e.label} {e.start}-{e.end}" for e in document.entities if e.start <= at < e.end}
@@ -63,7 +63,7 @@ def test_a_script_in_a_text_stays_text_in_a_browser(page, tmp_path):
 def test_the_report_filters_its_errors_in_a_browser(page, tmp_path):
     gold, predicted = [from_markup(f"[头痛|a]{SCRIPT}[肺炎|b]")], [from_markup(f"[头|a]痛{SCRIPT}肺炎")]
     scores = analyse(gold, predicted, None, encoder=SCRIPT, labels=["a", "b"])
-    (tmp_path / "report.html").write_text("".join(report_page(scores, gold, predicted)), encoding="utf-8")
+    (tmp_path / "report.html").write_text("".join(report_page(scores, {1: (gold[0], predicted[0])})), encoding="utf-8")
     page.goto((tmp_path / "report.html").as_uri())
     assert (page.title(), page.locator("article:visible").count(), page.locator("script, img").count()) == (
         "Evaluation",

@@ -193,7 +193,7 @@ def test_batches_are_shared_fair_and_survive_one_failure():
         return consultations
 
     batcher = Batcher(
-        types.SimpleNamespace(predict_consultations=read, predictor=types.SimpleNamespace(tokens_per_call=1))
+        types.SimpleNamespace(predict_consultations=read, forward=types.SimpleNamespace(tokens_per_call=1))
     )
 
     async def clients(*requests):

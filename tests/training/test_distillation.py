@@ -10,8 +10,8 @@ import pytest
 import medner_jax
 from medner_jax import Document, MednerError, preset
 from medner_jax.files import cache_folder
-from medner_jax.training import distillation
 from medner_jax.training.inputs import corpus_for
+from medner_jax.training.tasks.tagging import distillation
 from medner_jax.weights.shrinking import principal_components
 
 from support import STUDENT, TERMS, flags, plain, toy_documents
@@ -66,16 +66,16 @@ def test_labelling_goes_on_from_its_cache_which_holds_no_text(run, recognizer, u
     monkeypatch.setattr(distillation, "_BLOCK_CHARACTERS", 1000)
     config, documents = taught_by(run, unlabelled), [Document(text) for text in RAW]
     earlier = set(cache_folder("teacher-labels").iterdir())
-    first = distillation.taught(documents, config, recognizer.labels, jax.devices())
+    first = distillation.label_with_teacher(documents, config, recognizer.labels, jax.devices())
     assert plain(first) == plain(recognizer.pipe(RAW))
     kept = sorted(set(cache_folder("teacher-labels").iterdir()) - earlier)
     assert len(kept) > 2
     assert not any("\\u" in path.read_text(encoding="ascii") for path in kept)
     kept[0].unlink()
     kept[1].write_text("[[")
-    assert distillation.taught(documents, config, recognizer.labels, jax.devices()) == first
+    assert distillation.label_with_teacher(documents, config, recognizer.labels, jax.devices()) == first
     monkeypatch.setattr(distillation, "Recognizer", None)
-    only_drugs = distillation.taught(documents, config, ["drug"], jax.devices())
+    only_drugs = distillation.label_with_teacher(documents, config, ["drug"], jax.devices())
     assert {entity.label for document in only_drugs for entity in document.entities} == {"drug"}
 
 
@@ -87,7 +87,7 @@ def test_a_teacher_with_another_minimum_score_is_another_teacher(run, unlabelled
     assert distillation.teacher_fingerprint(str(strict)) != distillation.teacher_fingerprint(str(run))
     documents = [Document(text) for text in RAW[:20]]
     usual, few = (
-        distillation.taught(documents, taught_by(teacher, unlabelled), manifest["labels"], jax.devices())
+        distillation.label_with_teacher(documents, taught_by(teacher, unlabelled), manifest["labels"], jax.devices())
         for teacher in (run, strict)
     )
     assert sum(len(d.entities) for d in few) < sum(len(d.entities) for d in usual)

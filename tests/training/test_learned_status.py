@@ -10,7 +10,7 @@ import medner_jax
 from medner_jax import Document, Entity, MednerError, StatusConfig, preset
 from medner_jax.clinical.assessor import Assessor
 from medner_jax.clinical.labelled import labels_with_statuses, with_implied_statuses
-from medner_jax.training.run import _rules_are_better
+from medner_jax.training.tasks.tagging.tuning import _rules_are_better
 
 from support import STUDENT, TERMS, bare, json_lines, marked
 

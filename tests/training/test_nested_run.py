@@ -11,10 +11,10 @@ import pytest
 import medner_jax
 from medner_jax import Config, Document, Entity, MednerError, preset
 from medner_jax.encoding.tags import tag_names
-from medner_jax.inference import Recognizer
+from medner_jax.inference.building import build_recognizer
 from medner_jax.model.export import read_export
 from medner_jax.training.tasks.tagging.batches import Batches, make_examples
-from medner_jax.training.tasks.tagging.start import carry_over
+from medner_jax.training.tasks.tagging.transfer import carry_over
 
 from support import STUDENT, json_lines, marked, spans, toy_documents
 
@@ -115,7 +115,7 @@ def test_each_of_the_twins_has_learned_to_tag_alone(nested_run, silenced):
     model = read_export(nested_run / "model")
     part = model.params if silenced == "main" else model.params["twin"]
     part |= {name: jax.tree.map(np.zeros_like, part[name]) for name in ("head", "terms_to_tags")}
-    assert medner_jax.evaluate(Recognizer(model, precision="float32", min_score=0), DATA["dev"])["f1"] > 0.9
+    assert medner_jax.evaluate(build_recognizer(model, precision="float32", min_score=0), DATA["dev"])["f1"] > 0.9
 
 
 def test_a_run_does_not_go_on_with_other_words(nested_run, tmp_path):

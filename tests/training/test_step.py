@@ -17,16 +17,17 @@ from medner_jax.corpora import load_corpus
 from medner_jax.encoding.tags import tag_names
 from medner_jax.inference.network import Network
 from medner_jax.nn.formulation import PLAIN, Formulation
-from medner_jax.nn.stacking import arranged, as_stored
+from medner_jax.nn.stacking import arrange_params, as_stored
 from medner_jax.nn.tagger import blank_rows
-from medner_jax.runtime.devices import replicated
+from medner_jax.runtime.devices import replicate
 from medner_jax.training.optimizer import schedule
-from medner_jax.training.run import tagging_loss
 from medner_jax.training.step import first_state, make_step
 from medner_jax.training.tasks.tagging.batches import Batches, choose_shapes, make_examples
 from medner_jax.training.tasks.tagging.epochs import plan_epoch
 from medner_jax.training.tasks.tagging.optimizer import make_optimizer
-from medner_jax.training.tasks.tagging.start import Start, carry_over
+from medner_jax.training.tasks.tagging.start import Start
+from medner_jax.training.tasks.tagging.task import tagging_loss
+from medner_jax.training.tasks.tagging.transfer import carry_over
 
 from support import small_config, toy_documents, write_encoder
 
@@ -65,8 +66,8 @@ def last_step(model, devices, form=PLAIN):
     batches, chosen = batches_of(model, devices), jax.devices()[:devices]
     batch, _ = batches(batches.steps_per_epoch - 1)
     assert batch.examples[0] == 7
-    state = arranged(jax.tree.map(np.array, first_state(model.params, keep, 0)), form)
-    state, measures = make_step(tagging_loss(model, form), keep, chosen, form)(replicated(state, chosen), batch)
+    state = arrange_params(jax.tree.map(np.array, first_state(model.params, keep, 0)), form)
+    state, measures = make_step(tagging_loss(model, form), keep, chosen, form)(replicate(state, chosen), batch)
     gradients = jax.tree.leaves(as_stored(state).optimizer)
     return float(measures.loss), np.concatenate([np.ravel(leaf) for leaf in gradients])
 
@@ -105,7 +106,7 @@ def test_a_stacked_state_is_stored_as_an_unstacked_one_is(model):
     state = first_state(model.params, make_optimizer(model.config, 10), 0)
     random = np.random.default_rng(0)
     state = jax.tree.map(lambda array: random.normal(size=np.shape(array)), state)
-    stacked = arranged(state, ACCELERATOR)
+    stacked = arrange_params(state, ACCELERATOR)
     assert len(jax.tree.leaves(stacked)) < len(jax.tree.leaves(state))
     for back, original in zip(jax.tree.leaves(as_stored(stacked)), jax.tree.leaves(state), strict=True):
         np.testing.assert_array_equal(back, original)
@@ -124,7 +125,7 @@ def test_the_loss_is_the_mean_over_windows(model, on_one_device):
 def test_the_step_and_the_predictor_lower_for_accelerators(model, platform, dtype):
     model, devices = changed(model, dict.fromkeys(NO_DROPOUT, 0.1)), jax.devices()[:2]
     optimizer, form = make_optimizer(model.config, 10), Formulation(dtype, for_accelerator=True, on_cpu=False)
-    state = arranged(first_state(model.params, optimizer, 0), form)
+    state = arrange_params(first_state(model.params, optimizer, 0), form)
     step = make_step(tagging_loss(model, form), optimizer, devices, form).trace(state, batches_of(model, 2)(0)[0])
     for traced in (step, Network(model, form, 8, devices).trace(model.params, (8, 32))):
         lowered = traced.lower(lowering_platforms=(platform,)).as_text()

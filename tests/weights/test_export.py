@@ -5,6 +5,7 @@ import pytest
 
 import medner_jax
 from medner_jax import MednerError
+from medner_jax.model.export import read_export
 
 from support import FIXTURES, finish, hub, hub_environment, json_lines, serving, spans, start, toy_documents
 
@@ -104,3 +105,16 @@ def test_the_first_format_still_opens():
     recognizer = medner_jax.load(FIXTURES / "export-v1", precision="float32")
     for record in json_lines((FIXTURES / "export-v1.expected.jsonl").read_text(encoding="utf-8")):
         assert_same_entities(record["entities"], recognizer(record["text"]))
+
+
+def test_only_the_settings_that_prediction_needs_must_be_known(tmp_path):
+    folder = shutil.copytree(FIXTURES / "export-v1", tmp_path / "export")
+    manifest = json.loads((folder / "medner.json").read_text(encoding="utf-8"))
+    manifest["config"] |= {"train.a_later_setting": 1, "another": None, "train.epochs": "many"}
+    manifest["about"]["a_later_fact"] = 1
+    (folder / "medner.json").write_text(json.dumps(manifest))
+    assert read_export(folder).provenance.encoder == "tiny-bert"
+    manifest["config"]["model.a_later_layer"] = True
+    (folder / "medner.json").write_text(json.dumps(manifest))
+    with pytest.raises(MednerError, match=r"model\.a_later_layer\. Upgrade"):
+        read_export(folder)

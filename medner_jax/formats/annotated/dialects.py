@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from medner_jax.formats.annotated.offsets import ANY, Convention, Mark, Marked, Usual
 from medner_jax.formats.reading import BadRecord
+from medner_jax.records import DETAIL_TYPES
 
 
 class Dialect(NamedTuple):
@@ -33,17 +34,7 @@ SPAN_LISTS = ("entities", "mention_data", "label", "labels", "spans")
 STATED_OFFSETS = "offset_unit"
 """A record's own word on how it counts, which our doccano output gives where it matters."""
 
-_DETAIL_TYPES: dict[str, Any] = {
-    "score": int | float,
-    "source": str,
-    "concept": str,
-    "status": str,
-    "cue": str,
-    "subject": str,
-    "historical": bool,
-    "duration": str,
-    "duration_days": int | float,
-}
+_JSON_TYPES: dict[str, Any] = {name: int | float if kind is float else kind for name, kind in DETAIL_TYPES.items()}
 
 
 def holds_spans(value: Any) -> bool:
@@ -108,7 +99,7 @@ def make_mark(start: Any, end: Any, label: Any, mention: Any, rest: Mapping[str,
         raise BadRecord("A span's label is missing, or is not a name.", "Write each label as a name, such as drug.")
     if not isinstance(mention, str | None):
         raise BadRecord("A span's mention is not a string.")
-    details = {key: value for key, value in rest.items() if isinstance(value, _DETAIL_TYPES.get(key, ()))}
+    details = {key: value for key, value in rest.items() if isinstance(value, _JSON_TYPES.get(key, ()))}
     fields = {key: value for key, value in rest.items() if key not in details and value is not None}
     return Mark(
         offset(start),

@@ -11,13 +11,12 @@ from medner_jax.formats.annotated.items import Item, make_item, plain_item
 from medner_jax.formats.annotated.offsets import ANY, Marked, Usual
 from medner_jax.formats.reading import BadRecord, Reading
 from medner_jax.formats.texts.tables import Row
-from medner_jax.records import ENTITY_KEYS, Origin
+from medner_jax.records import DETAIL_TYPES, Origin
 from medner_jax.text import FORMULA
 
 ALWAYS = ("text", "start", "end", "label", "entity")
 ENTITY_FIELD_PREFIX = "entity_"
-_DETAILS = tuple(name for name in ENTITY_KEYS if name not in ALWAYS)
-_OURS = frozenset({"document", "text_start", *ALWAYS, *_DETAILS})
+_OURS = frozenset({"document", "text_start", *ALWAYS, *DETAIL_TYPES})
 
 
 def is_ours(column: str) -> bool:
@@ -111,11 +110,13 @@ def _unescaped(cell: str) -> str:
 
 
 def _details(cells: Mapping[str, Any]) -> dict[str, Any]:
-    own = (name for name in cells if name in _DETAILS or name.startswith(ENTITY_FIELD_PREFIX))
+    own = (name for name in cells if name in DETAIL_TYPES or name.startswith(ENTITY_FIELD_PREFIX))
     details = {name.removeprefix(ENTITY_FIELD_PREFIX): cells[name] for name in own if cells[name] != ""}
-    for name in ("score", "duration_days"):
-        if re.fullmatch(r"\d+\.?\d*(e-\d+)?", str(details.get(name)), re.IGNORECASE):
-            details[name] = float(details[name])
-    if str(details.get("historical")).lower() in ("true", "false"):
-        details["historical"] = str(details["historical"]).lower() == "true"
-    return details
+    return {name: _parse_cell(cell, DETAIL_TYPES.get(name)) for name, cell in details.items()}
+
+
+def _parse_cell(cell: Any, kind: type | None) -> Any:
+    """A CSV file holds only strings. A cell that does not fit its type is left as it is."""
+    if kind is float and re.fullmatch(r"\d+\.?\d*(e-\d+)?", str(cell), re.IGNORECASE):
+        return float(cell)
+    return {"true": True, "false": False}.get(str(cell).lower(), cell) if kind is bool else cell

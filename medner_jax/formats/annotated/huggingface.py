@@ -8,8 +8,8 @@ from typing import Any
 
 from medner_jax.errors import MednerError
 from medner_jax.formats.annotated.json_records import TAG_LISTS
+from medner_jax.formats.hub_access import check_hub_access
 from medner_jax.formats.reading import Reading
-from medner_jax.weights.hub import ask_for
 
 Records = tuple[Iterator[tuple[str, Any]], list[str]]
 """Rows with their places, and the names of integer tags if the source has them."""
@@ -30,7 +30,7 @@ def open_dataset(name: str) -> Any:
 
     repository, _, subset = name.removeprefix("hf:").partition(":")
     if name.startswith("hf:") and not datasets.config.HF_HUB_OFFLINE:
-        ask_for(
+        check_hub_access(
             repository,
             "README.md",
             remedy="give a folder made by `save_to_disk`",

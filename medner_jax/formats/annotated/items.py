@@ -50,14 +50,14 @@ def make_item(text: Any, fields: Mapping[str, Any], *, columns: tuple[Column, ..
     if fields.get(PROVENANCE) == "":  # A spreadsheet's other rows have it.
         del fields[PROVENANCE]
     if not fields.keys().isdisjoint(_RESERVED):
-        fields = {renamed(key, fields) if key in _RESERVED else key: value for key, value in fields.items()}
+        fields = {free_field_name(key, fields) if key in _RESERVED else key: value for key, value in fields.items()}
     document = Document(text, (), fields, annotated=False, **(facts | stored))
     return Item(document, states_provenance=bool(stored))
 
 
-def renamed(name: str, taken: Iterable[str]) -> str:
+def free_field_name(name: str, taken: Iterable[str]) -> str:
     name = f"input_{name}"
-    return renamed(name, taken) if name in taken else name
+    return free_field_name(name, taken) if name in taken else name
 
 
 def _as_text(value: Any) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 from medner_jax.formats.annotated import dialogues, label_studio
 from medner_jax.formats.annotated.dialects import SPAN_LISTS, STATED_OFFSETS, holds_spans, read_spans, span_list_key
-from medner_jax.formats.annotated.items import Item, make_item, plain_item, renamed
+from medner_jax.formats.annotated.items import Item, free_field_name, make_item, plain_item
 from medner_jax.formats.annotated.tagged import Tagged, parse_tag, parse_tags
 from medner_jax.formats.provenance import read_version_1
 from medner_jax.formats.reading import BadRecord, Reading
@@ -45,7 +45,7 @@ def items_of(
         tagged = None if text_key and not annotations else _tagged_item(record, text_key, names, reading)
         return [("", tagged or _span_item(record, reading, annotations))]
 
-    for place, found in reading.each(label_studio.unflattened(records) if annotations else records, items):
+    for place, found in reading.each(label_studio.unflatten_json_min(records) if annotations else records, items):
         for within, item in found:
             yield f"{place}{within and f' ({within})'}", item
 
@@ -73,7 +73,7 @@ def _span_item(record: Mapping[str, Any], reading: Reading, annotations: bool) -
         # Predictions take the place of `entities`. Other spans are kept, where they cannot pass for the model's.
         old = [key for key in SPAN_LISTS if holds_spans(record.get(key))]
         kept = ((key, value) for key, value in record.items() if key != "entities" or not isinstance(value, list))
-        item = plain_item({renamed(key, record) if key in old else key: value for key, value in kept}, columns)
+        item = plain_item({free_field_name(key, record) if key in old else key: value for key, value in kept}, columns)
         is_version_1 = isinstance(record.get("entities"), list) and not item.states_provenance
         return item._replace(document=read_version_1(item.document)) if is_version_1 else item
     if (key := span_list_key(record)) is None:

@@ -25,7 +25,7 @@ _LOOSE_STATUSES = "loose_statuses"
 _FLAT_KEYS = ("id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time")
 
 
-def unflattened(records: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
+def unflatten_json_min(records: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
     """JSON-MIN has a flat record for each annotation; these become tasks. Other records pass through."""
 
     def task_id(placed: tuple[str, Any]) -> Any:
@@ -144,7 +144,7 @@ def annotators(path: str, options: ReadConfig) -> list[str]:
     with open_text(Path(path).expanduser(), reading) as file:
         tasks = (
             (place, task)
-            for place, task in unflattened(json_records(file, reading, by_line=False))
+            for place, task in unflatten_json_min(json_records(file, reading, by_line=False))
             if isinstance(task, dict)
         )
         read = reading.each(tasks, lambda task: _objects(task.get("annotations") or task.get("completions")))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from medner_jax.progress import counted
+from medner_jax.progress import format_count
 
 TEXT_NAMES = ("text", "originaltext", "sentence", "content", "文本", "内容", "正文", "句子")
 _IDENTIFIER = re.compile(r"[A-Za-z_-]{1,24}[0-9]{0,2}")
@@ -30,5 +30,5 @@ def missing_text(names: Iterable[str], wanted: Sequence[str], *, may_be_data: bo
     names = [name.strip() for name in names if name.strip()]
     fault = f"There is no column {' and '.join(wanted)}" if wanted else "No column is called text"
     shown = list(filter((_USUAL_HEADING if may_be_data else _IDENTIFIER).fullmatch, names))[:30]
-    others = [counted(len(names) - len(shown), "other column")] if len(shown) < len(names) or not names else []
+    others = [format_count(len(names) - len(shown), "other column")] if len(shown) < len(names) or not names else []
     return f"{fault} (found: {', '.join(shown + others)})."

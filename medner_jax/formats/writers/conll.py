@@ -6,7 +6,7 @@ from typing import TextIO
 
 from medner_jax.formats.annotated.conll import UNREVIEWED_MARK
 from medner_jax.formats.writers.losses import Losses
-from medner_jax.records import Document, longest_first
+from medner_jax.records import Document, keep_longest
 from medner_jax.records.review import is_unreviewed
 
 
@@ -16,7 +16,7 @@ def write_conll(documents: Iterable[Document], file: TextIO, losses: Losses) -> 
         if not document.text:
             losses.add("empty texts left out")
             continue
-        kept = longest_first(document.entities)
+        kept = keep_longest(document.entities)
         losses.add(
             "nested or overlapping entities left out (the longest is kept)",
             len(document.entities) - len(kept),

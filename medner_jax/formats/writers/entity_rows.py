@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from medner_jax.formats.annotated.entity_rows import ENTITY_FIELD_PREFIX, is_ours
-from medner_jax.formats.annotated.items import renamed
+from medner_jax.formats.annotated.items import free_field_name
 from medner_jax.formats.provenance import KEY as PROVENANCE
 from medner_jax.formats.writers.native import entity_records, other_fields
 from medner_jax.records import ENTITY_KEYS, Document
@@ -18,7 +18,9 @@ _PASSAGE = _LONGEST_REPEATED = 1_000
 def rows_of(number: int, document: Document) -> Iterator[dict[str, Any]]:
     """A text with no entities keeps a row. Long fields stand in the first row alone, so the output stays linear."""
     fields = other_fields(document, reserved=())
-    whole = {"document": number} | {renamed(key, fields) if is_ours(key) else key: fields[key] for key in fields}
+    whole = {"document": number} | {
+        free_field_name(key, fields) if is_ours(key) else key: fields[key] for key in fields
+    }
     short = {key: value for key, value in whole.items() if key == PROVENANCE or len(str(value)) <= _LONGEST_REPEATED}
     for shared, row in zip(itertools.chain([whole], itertools.repeat(short)), _own_cells(document), strict=False):
         yield shared | row

@@ -4,9 +4,8 @@ import re
 from collections import Counter
 
 from medner_jax.progress import say
-from medner_jax.records import ENTITY_KEYS, Document
+from medner_jax.records import DETAIL_TYPES, Document
 
-_DETAILS = tuple(name for name in ENTITY_KEYS if name not in ("start", "end", "label", "text"))
 _HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 
 
@@ -27,7 +26,7 @@ class Losses:
         if "annotated" not in held:
             self.unannotated(document)
         for entity in document.entities:
-            for name in _DETAILS:
+            for name in DETAIL_TYPES:
                 if name not in held and getattr(entity, name) is not None:
                     self.add(f"entities written without their {name}")
             self.add("entities written without their other fields", bool(entity.fields))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, TextIO
 
 from medner_jax.formats.annotated.dialects import SPAN_LISTS, STATED_OFFSETS
-from medner_jax.formats.annotated.items import make_item, renamed
+from medner_jax.formats.annotated.items import free_field_name, make_item
 from medner_jax.formats.annotated.offsets import depends_on_convention, file_offsets
 from medner_jax.formats.json_text import dumps
 from medner_jax.formats.provenance import KEY as PROVENANCE
@@ -32,7 +32,8 @@ def other_fields(document: Document, *, reserved: tuple[str, ...] = ("text", "en
     has_own_review_field = document.awaits_review and document.fields.get(REVIEWED, False) is not False
     reserved = (*reserved, PROVENANCE, REVIEWED) if has_own_review_field else (*reserved, PROVENANCE)
     fields = {
-        renamed(key, document.fields) if key in reserved else key: value for key, value in document.fields.items()
+        free_field_name(key, document.fields) if key in reserved else key: value
+        for key, value in document.fields.items()
     }
     if document.dialogue is not None:
         fields["dialogue"] = document.dialogue

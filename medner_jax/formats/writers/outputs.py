@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
 
+from medner_jax.config import OUTPUT_FORMATS
 from medner_jax.errors import MednerError
 from medner_jax.files import publishing
 from medner_jax.formats.writers.conll import write_conll
@@ -16,10 +17,24 @@ from medner_jax.formats.writers.native import doccano_record, native_record, wri
 from medner_jax.formats.writers.spreadsheets import Spool, entity_table, write_csv, write_excel
 from medner_jax.progress import say
 from medner_jax.records import Document
+from medner_jax.render.html import documents_page
+from medner_jax.render.terminal import print_highlighted
 
-FORMATS = ("jsonl", "json", "conll", "doccano", "label-studio", "csv", "tsv", "xlsx", "html", "highlight")
-_BY_SUFFIX = {f".{name}": name for name in ("jsonl", "json", "conll", "csv", "tsv", "xlsx", "html")}
-_BY_SUFFIX |= {".ndjson": "jsonl", ".bio": "conll", ".txt": "conll", ".htm": "html"}
+StreamWriter = Callable[[Iterable[Document], TextIO, Losses], None]
+"""Writes the documents to a text file, and counts in Losses what the format cannot hold."""
+
+_STREAM_WRITERS: dict[str, StreamWriter] = {
+    "jsonl": lambda documents, file, _: write_lines(map(native_record, documents), file),
+    "json": lambda documents, file, _: write_array(map(native_record, documents), file),
+    "conll": write_conll,
+    "doccano": lambda documents, file, losses: write_lines((doccano_record(d, losses) for d in documents), file),
+    "label-studio": write_label_studio,
+    "html": lambda documents, file, _: file.writelines(documents_page(documents)),
+    "highlight": lambda documents, file, _: print_highlighted(documents, file),
+}
+"""To add an output format, add its name to `config.OUTPUT_FORMATS`, and its writer here."""
+
+_BY_SUFFIX = {suffix: name for name, suffixes in OUTPUT_FORMATS.items() for suffix in suffixes}
 
 
 @dataclass(frozen=True)
@@ -32,9 +47,9 @@ class Output:
         """Files appear only when all are complete. What the format cannot hold is reported."""
         losses = Losses()
         with ExitStack() as stack:
-            if self.format not in ("xlsx", "csv", "tsv"):
+            if self.format in _STREAM_WRITERS:
                 with sheet_opener(self.path, self.format, stack)(1) as file:
-                    _write_stream(documents, file, self.format, losses)
+                    _STREAM_WRITERS[self.format](documents, file, losses)
             else:
                 table = entity_table(documents, stack.enter_context(Spool(self.path and self.path.parent)), losses)
                 if self.format == "xlsx" and self.path:
@@ -71,8 +86,8 @@ def choose_output(
     out: str | Path | None, format_name: str | None, *, overwrite: bool, inputs: Sequence[str | Path] = ()
 ) -> Output:
     """`out` is a file, or None or "-" for standard output. Without `format_name`, its suffix decides."""
-    if format_name not in (None, *FORMATS):
-        raise MednerError(f"There is no format {format_name}. The formats are {', '.join(FORMATS)}.")
+    if format_name not in (None, *OUTPUT_FORMATS):
+        raise MednerError(f"There is no format {format_name}. The formats are {', '.join(OUTPUT_FORMATS)}.")
     if out is None or str(out) == "-":
         if format_name == "xlsx":
             raise MednerError("An Excel workbook needs a file. Name one that ends in .xlsx.")
@@ -117,25 +132,3 @@ def _later_sheets(path: Path | None, format_name: str | None) -> list[Path]:
     while path and format_name in ("csv", "tsv") and _sheet_path(path, len(found) + 2).exists():
         found.append(_sheet_path(path, len(found) + 2))
     return found
-
-
-def _write_stream(documents: Iterable[Document], file: TextIO, format_name: str, losses: Losses) -> None:
-    match format_name:
-        case "jsonl":
-            write_lines(map(native_record, documents), file)
-        case "json":
-            write_array(map(native_record, documents), file)
-        case "doccano":
-            write_lines((doccano_record(document, losses) for document in documents), file)
-        case "label-studio":
-            write_label_studio(documents, file, losses)
-        case "conll":
-            write_conll(documents, file, losses)
-        case "html":
-            from medner_jax.render.html import documents_page
-
-            file.writelines(documents_page(documents))
-        case "highlight":
-            from medner_jax.render.terminal import print_highlighted
-
-            print_highlighted(documents, file)

@@ -12,17 +12,18 @@ from jaxtyping import Float
 
 from medner_jax.clinical.knowledge import Rules
 from medner_jax.clinical.labelled import with_implied_statuses
+from medner_jax.clinical.speakers import find_doctors_turns
 from medner_jax.encoding.packing import Layout, Piece, lay_out
 from medner_jax.encoding.passages import Passage
 from medner_jax.errors import MednerError
 from medner_jax.model.model import Model
 from medner_jax.nn.decoders import make_decoder
 from medner_jax.nn.tagger import Targets
-from medner_jax.progress import counted, say
+from medner_jax.progress import format_count, say
 from medner_jax.records import STATUSES, Document, Entity, Span, independent_units
 from medner_jax.training.step import Batch
 from medner_jax.training.tasks.tagging.epochs import plan_epoch
-from medner_jax.training.tasks.tagging.homophones import Misspeller
+from medner_jax.training.tasks.tagging.homophones import HomophoneAugmenter
 
 Shape = tuple[int, int]
 
@@ -69,11 +70,11 @@ def make_examples(documents: Sequence[Document], model: Model, *, gave_terms: bo
     if left_out:
         remedy = "A greater --model.depth" if model.config.model.nests else "--model.decoder nested_crf"
         say(
-            f"Left out of training: {counted(left_out, 'entity')} that overlap others or are blank. "
+            f"Left out of training: {format_count(left_out, 'entity')} that overlap others or are blank. "
             f"Scores still count all entities. {remedy} learns more overlaps."
         )
     if too_long:
-        say(f"Learned in parts: {counted(len(too_long), 'entity')} too long for a window (--model.max-length).")
+        say(f"Learned in parts: {format_count(len(too_long), 'entity')} too long for a window (--model.max-length).")
     if not examples:
         raise MednerError("The training texts hold no visible characters.")
     return examples
@@ -81,10 +82,10 @@ def make_examples(documents: Sequence[Document], model: Model, *, gave_terms: bo
 
 def _passages(documents: Sequence[Document], model: Model) -> Iterator[tuple[Passage, list[int]]]:
     """Each passage, and the indices of its turns."""
-    rules = Rules()
+    encoder, by_doctor = model.row_encoder(), functools.partial(find_doctors_turns, rules=Rules())
     for unit in independent_units(documents):
         turns = iter(unit)
-        for passage in model.passages([documents[index] for index in unit], rules):
+        for passage in encoder.passages([documents[index] for index in unit], by_doctor):
             yield passage, [next(turns) for _ in passage.turns]
 
 
@@ -113,7 +114,7 @@ class Batches:
         self._sizes = np.array([example.piece.size for example in examples])
         train = model.config.train
         texts = (piece.tokens.characters[piece.tagged_start : piece.tagged_end] for piece, _, _ in examples)
-        self._misspell = Misspeller(model.vocabulary, texts, train.misspelling) if train.misspelling else None
+        self._misspell = HomophoneAugmenter(model.vocabulary, texts, train.misspelling) if train.misspelling else None
         self._slots = devices * train.accumulation
         self.steps_per_epoch = -(-len(examples) // train.batch_size)
         self.epochs = max(train.epochs, -(-train.min_steps // self.steps_per_epoch))
@@ -136,7 +137,7 @@ class Batches:
         if self._misspell:
             random = np.random.default_rng([self._model.config.seed, step, 1])  # The 1 keeps it apart from an epoch's.
             pieces = [self._misspell(piece, mentions, random) for piece, _, mentions in examples]
-        rows = self._model.pack(pieces, layout.places, shape)
+        rows = self._model.row_encoder().pack(pieces, layout.places, shape)
 
         def placed(*of_each: np.ndarray) -> np.ndarray:
             whole = np.zeros((*shape, *of_each[0].shape[1:]), of_each[0].dtype)

@@ -16,6 +16,7 @@ import jax
 from medner_jax.config import Config
 from medner_jax.files import cache_folder, publishing, read_json
 from medner_jax.inference import Recognizer
+from medner_jax.inference.building import build_recognizer
 from medner_jax.model.export import read_export
 from medner_jax.model.locating import MANIFEST, find_model
 from medner_jax.progress import progress_bar
@@ -36,14 +37,14 @@ def teacher_fingerprint(teacher: str) -> str:
     return f"{manifest['checksum']}-{least}" if least else str(manifest["checksum"])
 
 
-def taught(
+def label_with_teacher(
     documents: Sequence[Document], config: Config, labels: Sequence[str], devices: Sequence[Any]
 ) -> list[Document]:
     """The documents with the teacher's entities of these types. Each host labels a share."""
     assert config.teacher
     folder = find_model(config.teacher)
     options: dict[str, Any] = {"precision": config.precision, "formulation": config.formulation, "devices": devices}
-    teacher = functools.cache(lambda: Recognizer(read_export(folder), **options))
+    teacher = functools.cache(lambda: build_recognizer(read_export(folder), **options))
     identity = [
         teacher_fingerprint(str(folder)),
         choose_formulation(config.precision, config.formulation, devices[0]).rounding,

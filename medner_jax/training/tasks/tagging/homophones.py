@@ -19,7 +19,7 @@ _ELSEWHERE = 0.1  # Plain words are misspelt less, but must be too, or an odd ch
 _BLURRED_WEIGHT = 0.3
 
 
-class Misspeller:
+class HomophoneAugmenter:
     """Misspells this `share` of the mentions that are longer than a character, and a few other characters."""
 
     def __init__(self, vocabulary: Vocabulary, texts: Iterable[str], share: float) -> None:

@@ -1,0 +1,51 @@
+"""Reading the rows of a dictionary, a rule file or a word list, from a workbook, a CSV file or plain lines."""
+
+import csv
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from medner_jax.formats.decoding import lines, open_text
+from medner_jax.formats.reading import Reading
+from medner_jax.formats.texts.excel import bare_rows
+
+
+class TermRow(NamedTuple):
+    place: str
+    cells: list[str]
+
+
+def read_rows(
+    reading: Reading, split_plain: Callable[[Sequence[TermRow]], list[TermRow]], *, only_tabs: bool = False
+) -> list[TermRow]:
+    """Skips blank lines and comments. If no tab or comma separates the cells, `split_plain` divides the lines.
+
+    With `only_tabs`, quote marks and commas are ordinary characters, as they must be in a regular expression.
+    """
+    path = Path(reading.source).expanduser()
+    if path.suffix.lower() == ".xlsx":
+        rows = (TermRow(place, list(map(str, cells))) for place, cells in bare_rows(path, reading))
+        return [row for row in rows if is_entry("".join(row.cells))]
+    with open_text(path, reading) as file:
+        whole = [TermRow(f"line {n}", [line.rstrip("\r\n")]) for n, line in lines(file, reading) if is_entry(line)]
+    if only_tabs or any("\t" in row.cells[0].strip() for row in whole):
+        return [
+            _split_quoted(row, "\t", reading)
+            if row.cells[0][0] == '"' and not only_tabs
+            else TermRow(row.place, row.cells[0].split("\t"))
+            for row in whole
+        ]
+    return [_split_quoted(row, ",", reading) for row in whole] if path.suffix.lower() == ".csv" else split_plain(whole)
+
+
+def is_entry(line: str) -> bool:
+    return line.strip()[:1] not in ("", "#")
+
+
+def _split_quoted(row: TermRow, delimiter: str, reading: Reading) -> TermRow:
+    try:
+        return TermRow(row.place, next(csv.reader(row.cells, delimiter=delimiter, strict=True)))
+    except csv.Error:
+        raise reading.error(
+            "A quotation mark on this line is not closed. Keep an entry to one line.", row.place
+        ) from None
