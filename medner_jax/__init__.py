@@ -57,10 +57,10 @@ def load(
     dictionary: "str | Path | Lexicon | None" = None,
     min_score: float | None = None,
 ) -> "Recognizer":
-    """Opens a run, an export or `hf:owner/name`. `batch_size` counts the packed rows that a device takes at once.
+    """Load a model from a run, an export or `hf:owner/name`.
 
-    `dictionary` is a file of terms to force or forbid. Other entities are left out if they score below `min_score`,
-    which by default is the model's own.
+    `batch_size` is the number of packed rows that a device processes at once. `dictionary` is a file of terms to force
+    or forbid. Other entities are dropped if they score below `min_score`, which defaults to the model's own.
     """
     from medner_jax.model.locating import find_model
 
@@ -86,10 +86,10 @@ def load(
 
 
 def train(config: Config, data: Any = None) -> dict[str, Any]:
-    """Trains, or goes on with an unfinished run, and returns what `results.json` holds.
+    """Train a model, or resume an unfinished run, and return the contents of `results.json`.
 
-    `data` takes the place of `config.data`: Documents, a Hugging Face `Dataset`, or a mapping from "train",
-    "dev" and "test" to either, such as a `DatasetDict`.
+    `data` replaces `config.data`. It may be Documents, a Hugging Face `Dataset`, or a mapping from "train", "dev" and
+    "test" to either of those, such as a `DatasetDict`.
     """
     from medner_jax.training.inputs import corpus_for
 
@@ -101,7 +101,7 @@ def train(config: Config, data: Any = None) -> dict[str, Any]:
 
 
 def read(source: Any, **options: Any) -> list[Document]:
-    """The annotated texts of a file, a folder, `hf:owner/name` or a `Dataset`. Options are `ReadConfig`'s."""
+    """Read the annotated texts of a file, a folder, `hf:owner/name` or a `Dataset`. See `ReadConfig` for `options`."""
     from medner_jax.formats import read_annotated
 
     return read_annotated(source, ReadConfig(**options))
@@ -110,7 +110,7 @@ def read(source: Any, **options: Any) -> list[Document]:
 def write(
     documents: Document | Iterable[Document], path: str | Path, *, format: str | None = None, overwrite: bool = False
 ) -> None:
-    """Writes any format that `medner convert` does, chosen by the path's suffix unless it is named."""
+    """Write documents in any format of `medner convert`. Without `format`, the path's suffix selects it."""
     from medner_jax.formats import choose_output
     from medner_jax.records.review import read_review_marks
 
@@ -124,7 +124,7 @@ def write(
 def evaluate(
     recognizer: "Recognizer", gold: Sequence[Document], *, train: Sequence[Document] | None = None
 ) -> dict[str, Any]:
-    """What `medner evaluate --json` prints."""
+    """Score the recognizer on gold documents, and return the report that `medner evaluate --json` prints."""
     from medner_jax.inference.scoring import evaluate_recognizer
     from medner_jax.records.review import only_reviewed
 
@@ -138,7 +138,7 @@ def annotate(
     rules: str | Path | None = None,
     model: "Recognizer | None" = None,
 ) -> list[Document]:
-    """What `medner annotate` writes: proposals that await review, beside any labels that people have made."""
+    """Propose entities for review, as `medner annotate` does. Labels that people have made are kept."""
     from medner_jax.annotation.patterns import Patterns
     from medner_jax.annotation.proposing import Proposer
     from medner_jax.inference.stages import DictionaryStage
@@ -153,7 +153,7 @@ def annotate(
 
 
 def assess(documents: Iterable[Document], status: StatusConfig | None = None) -> list[Document]:
-    """Entities from any source, with their findings assessed by the rules. `Recognizer.assess` uses a model."""
+    """Assess the findings in documents from any source, by rules. To use a model, call `Recognizer.assess`."""
     from medner_jax.clinical.assessor import assessor_for
 
     assessor = assessor_for(documents := list(documents), status or StatusConfig())
@@ -161,7 +161,7 @@ def assess(documents: Iterable[Document], status: StatusConfig | None = None) ->
 
 
 def table(documents: Iterable[Document], status: StatusConfig | None = None) -> list[dict[str, Any]]:
-    """What `medner table` writes as JSON: one record for each text or dialogue."""
+    """Return one record for each text or dialogue, as `medner table` writes them in JSON."""
     from medner_jax.clinical.assessor import assessor_for
     from medner_jax.clinical.patient_records import records
 

@@ -4,7 +4,7 @@ import importlib.util
 
 
 class MednerError(ValueError):
-    """A mistake that the user can mend. Its message gives place, cause and remedy, never patients' text."""
+    """A mistake that the user can fix. The message says where, why and what to do, and never quotes patients' text."""
 
 
 def require_extra(module: str, extra: str) -> None:

@@ -1,4 +1,4 @@
-"""Where the package keeps things, and writing so that a file is whole or absent."""
+"""File helpers: the cache folder, atomic writes, locks and JSON files."""
 
 import json
 import os
@@ -15,14 +15,14 @@ from medner_jax.errors import MednerError
 
 
 def cache_folder(name: str) -> Path:
-    """A folder that only this user can read: compiled programs are trusted code."""
+    """Create and return a cache folder that only this user can open, because cached programs are run unchecked."""
     folder = Path(os.environ.get("MEDNER_CACHE") or platformdirs.user_cache_dir("medner-jax")) / name
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder
 
 
 def remove(path: Path) -> None:
-    """Removes a file or a folder, if it is there."""
+    """Remove a file or a folder, if it exists."""
     if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path)
     else:
@@ -39,9 +39,10 @@ def replace(finished: Path, path: Path) -> None:
 
 @contextmanager
 def publishing(path: Path) -> Iterator[Path]:
-    """Yields a scratch path for a file or folder, which takes the place of `path` once it is complete.
+    """Yield a temporary path for a file or folder, and move it to `path` if the block succeeds.
 
-    Until then it lies in a folder that only this user can open, so even a kill leaves nothing for others to read.
+    The temporary path is in a folder that only this user can open, so even a killed process leaves nothing for others
+    to read.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
     private = Path(tempfile.mkdtemp(".tmp", f".{path.name[:50]}.", path.parent))
@@ -54,7 +55,7 @@ def publishing(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def locking(paths: Iterable[Path]) -> Iterator[None]:
-    """Waits until no other command is changing these files. The fixed order keeps two from waiting for each other."""
+    """Lock these files against other commands, waiting if needed. Locks are taken in sorted order to avoid deadlock."""
     from filelock import FileLock
 
     with ExitStack() as locks:
@@ -70,7 +71,7 @@ def write_json(path: Path, value: Any) -> None:
 
 
 def read_json(path: Path) -> dict[str, Any]:
-    """One of the package's own small files, or an encoder's."""
+    """Read a small JSON object, such as a run's or an encoder's config. Raise MednerError if the file is damaged."""
     try:
         value = json.loads(path.read_bytes())
     except ValueError as error:

@@ -1,4 +1,4 @@
-"""Notes and progress bars, on standard error. Nothing here may be given a patient's text."""
+"""Messages and progress bars, on standard error. Never pass a patient's text to these functions."""
 
 import sys
 import threading
@@ -14,7 +14,7 @@ _silent = False
 
 
 def silence() -> None:
-    """For all hosts but the first, so that a run has one log."""
+    """Turn off messages and progress bars. Every host but the first calls this, so that a run has one log."""
     global _silent
     _silent = True
 
@@ -26,7 +26,7 @@ def say(message: str) -> None:
 
 @contextmanager
 def saying_if_slow(message: str) -> Iterator[None]:
-    """Explains a wait once it is long enough to be taken for a hang."""
+    """Print the message if the block takes long enough to look like a hang."""
     timer = threading.Timer(_NOTICEABLE_SECONDS, say, [message])
     timer.start()
     try:
@@ -36,7 +36,7 @@ def saying_if_slow(message: str) -> Iterator[None]:
 
 
 def progress_bar(*, shown: bool = True, **options: Any) -> tqdm:
-    """A bar that redraws itself for a person, and seldom for a log file."""
+    """Return a progress bar that updates often in a terminal or notebook, and rarely in a log file."""
     watched = sys.stderr.isatty() or "ipykernel" in sys.modules
     interval = 0.2 if watched else 30
     return tqdm(
@@ -50,6 +50,6 @@ def progress_bar(*, shown: bool = True, **options: Any) -> tqdm:
 
 
 def format_count(number: int, noun: str) -> str:
-    """`counted(2, "entity")` is "2 entities"."""
+    """Format a number with its noun: `format_count(2, "entity")` is "2 entities"."""
     plural = f"{noun[:-1]}ies" if noun.endswith("y") else f"{noun}s"
     return f"{number:,} {noun if number == 1 else plural}"

@@ -1,4 +1,4 @@
-"""Folding characters for lookup, and where sentences end. The user's text itself is never changed."""
+"""Character folding (normalisation for lookup) and sentence punctuation. The user's text itself is never changed."""
 
 import functools
 import itertools
@@ -18,8 +18,8 @@ _NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?", re.ASCII)
 _UNSEEN = re.compile("(?<= )[ \0]+|\0+")
 _FOLDING_RULES = 1
 
-# Unicode's Equivalent_Unified_Ideograph, for the supplementary radicals that pass for whole characters
-# (text copied from a PDF is full of them). NFKC knows only the Kangxi radicals.
+# Supplementary radicals that look like whole characters, mapped as in Unicode's Equivalent_Unified_Ideograph.
+# Text copied from a PDF often contains them, and NFKC maps only the Kangxi radicals.
 _RADICALS = dict(
     zip(
         "⺁⺄⺊⺌⺍⺎⺒⺓⺜⺝⺟⺠⺩⺫⺬⺶⺼⻁⻄⻅⻆⻉⻋⻑⻓⻔⻗⻘⻙⻚⻛⻜⻝⻢⻣⻤⻥⻦⻧⻨⻩⻪⻫⻬⻭⻮⻯⻰⻱⻲⻳",
@@ -37,7 +37,7 @@ _INVISIBLE_NAMES = ("VARIATION SELECTOR", "COMBINING GRAPHEME JOINER", "HANGUL F
 
 
 def folding_version() -> str:
-    """Identifies the folding, so that a model can say which one it was trained with."""
+    """Return the version of the folding rules, so that a model can record which one it was trained with."""
     return f"{_FOLDING_RULES}+opencc{version('opencc')}"
 
 
@@ -47,20 +47,24 @@ def _simplifier() -> opencc.OpenCC:
 
 
 def fold_character(character: str) -> str:
-    """One character for one: lower case, half-width letters and digits, whole characters, simplified script."""
+    """Normalise one character to exactly one character.
+
+    Letters become lower case, letters and digits half-width, radicals whole characters, and traditional Chinese
+    simplified. Any whitespace becomes a space.
+    """
     if character.isspace():
         return " "
     character = _RADICALS.get(character, character)
     if unicodedata.name(character, "").startswith(_NFKC_NAMES):
         character = unicodedata.normalize("NFKC", character)
     if unicodedata.category(character) == "Lo":
-        # One at a time: given more, opencc converts phrases and may change the length.
+        # Convert one character at a time. Given more, opencc converts phrases and may change the length.
         character = _simplifier().convert(character)
     return character.lower()[0]
 
 
 def is_invisible(character: str) -> bool:
-    """Whether a reader sees nothing here: zero-width marks, controls, variation selectors."""
+    """Return whether the character is invisible, such as a zero-width mark, a control or a variation selector."""
     if character.isspace():
         return False
     category = unicodedata.category(character)
@@ -70,12 +74,12 @@ def is_invisible(character: str) -> bool:
 def _fold_in_line(character: str) -> str:
     if character in "\r\n\u2028":
         return "\n"
-    # Half an emoji cannot be encoded, and so cannot be searched.
+    # A lone surrogate (half of an emoji) cannot be encoded as UTF-8, so the matcher could not search it.
     return "\0" if is_invisible(character) or unicodedata.category(character) == "Cs" else fold_character(character)
 
 
 class _Translation(dict[int, str]):
-    """A table for `str.translate` that works each character out when it is first met."""
+    """A table for `str.translate` that converts each character on first use and caches the result."""
 
     def __init__(self, convert: Callable[[str], str]) -> None:
         self._convert = convert
@@ -91,17 +95,20 @@ _COMPARABLE = _Translation(lambda character: "" if is_invisible(character) else 
 
 
 def fold(text: str) -> str:
-    """The text as it is looked up. It has the same length, so offsets carry over."""
+    """Normalise a text for lookup. The result has the same length, so offsets stay valid."""
     return text.translate(_FOLDED)
 
 
 def fold_lines(text: str) -> str:
-    """The same, but line ends stay as \\n, and each invisible character becomes \\0."""
+    """Normalise a text like `fold`, except that line breaks become \\n and invisible characters become \\0."""
     return text.translate(_FOLDED_LINES)
 
 
 def fold_visible(text: str) -> tuple[str, Sequence[int]]:
-    """The same without invisible characters and repeated spaces, and the offset that each remaining character had."""
+    """Fold a text, keeping line breaks and removing invisible characters and repeated spaces.
+
+    Return the result, and the original offset of each of its characters.
+    """
     folded = fold_lines(text)
     if "\0" not in folded and "  " not in folded:
         return folded, range(len(folded))
@@ -110,10 +117,10 @@ def fold_visible(text: str) -> tuple[str, Sequence[int]]:
 
 
 def comparable(text: str) -> str:
-    """Equal for texts that differ only in script, case, width, spacing or invisible characters."""
+    """Return a key that is equal for texts that differ only in script, case, width, spacing or invisible characters."""
     return text.translate(_COMPARABLE)
 
 
 def as_text_in_csv(cell: str) -> str:
-    """Excel would run a cell that begins like a formula. A leading apostrophe stops that."""
+    """Put an apostrophe before a cell that begins like a formula, so that Excel does not run it."""
     return f"'{cell}" if FORMULA.match(cell) and not _NEGATIVE_NUMBER.fullmatch(cell) else cell

@@ -1,4 +1,4 @@
-"""Settings, as frozen dataclasses. Each file in `configs/` changes the defaults to define one system."""
+"""Settings, as frozen dataclasses. Each preset in the top-level `configs/` folder overrides some of the defaults."""
 
 from medner_jax.config.network import EncoderConfig, ModelConfig
 from medner_jax.config.options import OUTPUT_FORMATS, ReadConfig, StatusConfig

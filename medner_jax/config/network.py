@@ -1,4 +1,4 @@
-"""Settings that define the network. An export needs these to predict."""
+"""Settings that define the network. An exported model stores them, because it needs them to predict."""
 
 from dataclasses import dataclass
 from typing import Annotated, Literal
@@ -15,21 +15,21 @@ class EncoderConfig(Section):
     name: str = "ShannonAI/ChineseBERT-base"
     """A Hub name or a folder: ChineseBERT, or any checkpoint with BERT's architecture."""
     stand_in: Annotated[tuple[str, str] | None, Suppress] = None
-    """An encoder, and another to use if the Hub refuses the first. Naming an encoder turns this off."""
+    """A pair (encoder, fallback). The fallback is used if the Hub refuses the encoder. Setting `name` clears it."""
     dropout: float = 0.1
     attention_dropout: float = 0.1
     freeze_glyphs: bool = False
-    """Leave ChineseBERT's 40-million-value glyph table as it is, which saves optimizer memory."""
+    """Do not train ChineseBERT's glyph table (40 million values). This saves optimizer memory."""
     frozen: bool = False
-    """Use the encoder as it is, and train only what sits on it."""
+    """Freeze the encoder, and train only the layers above it."""
     kind: Literal["pretrained", "small", "word2vec", "glove"] = "pretrained"
-    """small puts gated convolutions on the pretrained character vectors. The last two are static vectors alone."""
+    """small is gated convolutions over the pretrained character embeddings. word2vec and glove are static vectors."""
     vectors: str | None = None
     """A file of static vectors. Without one, Word2Vec is trained on the training texts and any --unlabelled."""
     width: int = 192
-    """Of the small encoder or the twin, or of the Word2Vec vectors to train."""
+    """The width of the small encoder, the twin, or the Word2Vec vectors to train."""
     dilations: tuple[int, ...] = (1, 1, 2, 4, 1, 1)
-    """One for each layer of the small encoder, which sees as far to each side as their sum."""
+    """The dilation of each layer of the small encoder. Their sum is how far it sees to each side."""
 
     def _check(self) -> None:
         self._require(self.width > 1, "width", "at least 2")
@@ -42,7 +42,7 @@ class EncoderConfig(Section):
 
 @dataclass(frozen=True, kw_only=True)
 class ModelConfig(Section):
-    """What sits on the encoder. Widths and head counts follow the encoder's."""
+    """The layers above the encoder. Their widths and numbers of heads follow the encoder's."""
 
     max_length: int = 128
     """Tokens in a window, [CLS] and [SEP] included. Longer texts are read in several windows."""
@@ -54,36 +54,36 @@ class ModelConfig(Section):
     attention_residual: bool = False
     """Add the attention's input to its output. The paper does not."""
     bilstm: bool = True
-    """The global branch."""
+    """Use the global branch, a BiLSTM."""
     lstm_units: int | None = None
     """Units in each direction; by default half the encoder's width."""
     gate: Literal["concat", "sum", "none"] = "concat"
-    """How the global gate joins the sentence vector to each state: the paper's way, Xu's, or not at all."""
+    """How the global gate joins the sentence vector to each state: concat as in the paper, sum as in Xu's model."""
     gca: bool = False
-    """GCA's chain of BiLSTM, two RNNs, gates and attention, in place of both branches. Its BiLSTM has a third of the
+    """Replace both branches with the GCA model: a BiLSTM, two RNNs, gates and attention. Its BiLSTM has a third of the
     encoder's width in each direction."""
     deepfm: bool = True
     """Score tags with DeepFM, rather than one dense layer."""
     factors: int = 8
     deep_widths: tuple[int, ...] = (400, 400, 400)
     terms: bool = False
-    """Show the model where the training mentions occur in a text, by spelling and by sound. It then stores them."""
+    """Add gazetteer features: training mentions, matched by spelling and by sound. The model then stores them."""
     twin: float = 0.0
-    """Train a small encoder beside the main one, with a loss of its own, and give it this share of the tag scores."""
+    """Ensemble with a small second encoder (the twin), which has its own loss. This is its weight in the tag scores."""
     decoder: Literal["masked_crf", "nested_crf", "crf", "softmax"] = "masked_crf"
     """Only nested_crf finds entities that overlap."""
     depth: int = 3
-    """How many entities nested_crf can find at one character."""
+    """The maximum nesting depth for nested_crf: how many entities can cover one character."""
     cross_entropy: float = 0.0
-    """The share of the loss that is each character's cross-entropy rather than the decoder's."""
+    """The weight of per-character cross-entropy in the loss. The decoder's loss has the remaining weight."""
     fragments: Literal["drop", "keep"] = "drop"
-    """What becomes of ill-formed runs of tags, which only the softmax and the plain CRF can give."""
+    """What to do with invalid tag sequences, such as I without B. Only softmax and crf can produce them."""
     min_score: float = 0.0
     """The model's default for predict --min-score. It is lowered to half of the dev F1, if that is less."""
     status: bool = True
     """Learn each finding's status too, if the training data has statuses."""
     context: Literal["auto", "turn", "dialogue"] = "auto"
-    """Read a dialogue's turns one by one or together; auto reads them together when status is learned."""
+    """Read a dialogue's turns one by one or together. auto reads them together if status is learned."""
     dropout: float = 0.1
 
     def _check(self) -> None:

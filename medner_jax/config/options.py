@@ -20,12 +20,12 @@ OUTPUT_FORMATS = {
     "html": (".html", ".htm"),
     "highlight": (),
 }
-"""Each format, with the file suffixes that choose it. The writers are in `formats/writers/outputs.py`."""
+"""Each output format, with the file suffixes that select it. The writers are in `formats/writers/outputs.py`."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class ReadConfig(Section):
-    """What a file may leave open. Each is needed only when a message asks for it."""
+    """Options for ambiguous input files. You need one only when a message asks for it."""
 
     encoding: str | None = None
     text_columns: tuple[str, ...] = ()
@@ -50,7 +50,10 @@ class ReadConfig(Section):
         object.__setattr__(self, "text_columns", tuple(dict.fromkeys(spoken)))
 
     def for_annotations(self) -> "ReadConfig":
-        """When unlabelled files are read too, the options that describe a table are theirs."""
+        """Return a copy without the column and sheet options, for reading the annotated files.
+
+        When a command reads unlabelled files too, those options describe the unlabelled files.
+        """
         columns: dict[str, Any] = dict.fromkeys(("text_columns", "patient_columns", "doctor_columns"), ())
         return dataclasses.replace(self, **columns, dialogue_column=None, speaker_column=None, sheet=None)
 
@@ -69,11 +72,11 @@ class StatusConfig(Section):
     """How findings are assessed."""
 
     source: Literal["auto", "rules", "learned", "none"] = "auto"
-    """auto takes a model's learned status if that beat the rules on dev."""
+    """auto uses the model's learned status if it scored better than the rules on the dev set."""
     findings: tuple[str, ...] = ()
-    """The types to assess, in place of the model's or the usual ones."""
+    """The entity types to assess. They replace the model's types or the default ones."""
     rules: str | None = None
-    """A TOML file of further cues."""
+    """A TOML file of extra cue words."""
     synonyms: str | None = None
 
     def findings_among(self, labels: Sequence[str]) -> tuple[str, ...]:

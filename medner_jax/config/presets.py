@@ -13,14 +13,14 @@ Value = TypeVar("Value")
 
 
 def list_shipped_files(within: str = "") -> dict[str, Path]:
-    """The packaged config files, or those of a folder `within` them, by bare name."""
+    """Return the paths of the shipped config files, or of those in the subfolder `within`, keyed by file stem."""
     package = Path(__file__).parents[1]
     folder = package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
     return {path.stem: path for path in sorted((folder / within).glob("*.py"))}
 
 
 def from_file(name: str | Path, kind: type[Value], variable: str, *, within: str = "") -> tuple[Value, Path]:
-    """What a Python file, or the shipped one with this bare name, sets `variable` to."""
+    """Run a Python file, and return the value of its `variable` and its path. `name` is a path or a shipped name."""
     names = list_shipped_files(within)
     path = names.get(str(name), Path(name))
     if not path.is_file():
@@ -36,6 +36,6 @@ def from_file(name: str | Path, kind: type[Value], variable: str, *, within: str
 
 
 def preset(name: str | Path) -> Config:
-    """The config in a Python file, or the shipped one with this bare name."""
+    """Load the config from a Python file. `name` is a path, or the name of a shipped config such as "best"."""
     config, path = from_file(name, Config, "config")
     return dataclasses.replace(config, name=path.stem)

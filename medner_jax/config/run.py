@@ -23,7 +23,7 @@ class TrainConfig(Section):
 
     epochs: int = 5
     min_steps: int = 0
-    """A small corpus gets more epochs, until it has this many updates. Naming the epochs turns this off."""
+    """Add epochs until training has this many updates, for a small corpus. Setting the epochs turns this off."""
     batch_size: int = 16
     """Windows in one update, over all devices."""
     encoder_rate: float = 5e-5
@@ -31,19 +31,19 @@ class TrainConfig(Section):
     transition_rate: float = 1e-2
     twin_rate: float = 3e-3
     warmup: float = 0.1
-    """The share of steps over which rates rise; they then fall linearly to zero."""
+    """The fraction of steps over which the learning rates rise. They then fall linearly to zero."""
     weight_decay: float = 0.01
     clip_norm: float = 1.0
     misspelling: float = 0.0
-    """The share of training mentions that are misspelt, afresh at each step, with characters of the same sound."""
+    """Homophone augmentation: the fraction of training mentions to misspell, drawn again at each step."""
     gold_repeats: int = 1
-    """Beside a teacher's labels, each annotated text is shown this many times an epoch."""
+    """When training with a teacher's labels, show each annotated text this many times per epoch."""
     patience: int = 3
-    """Stop after this many dev scorings without a better F1; 0 never stops early."""
+    """Stop after this many dev evaluations without a better F1. 0 turns early stopping off."""
     accumulation: int = 1
-    """Take each batch in this many parts. The update is the same, in less memory."""
+    """Gradient accumulation: split each batch into this many parts. The update is the same but needs less memory."""
     remat: bool = False
-    """Recompute the encoder's layers in the backward pass: slower, in much less memory."""
+    """Recompute the encoder's layers in the backward pass. This is slower but needs much less memory."""
     checkpoint_seconds: float = 600
     """Time between checkpoints."""
 
@@ -59,37 +59,37 @@ class Config(Section):
     """Train a tagger."""
 
     name: str = "custom"
-    """Names the run folder. A config file gives its own name."""
+    """Used in the name of the run folder. By default it is the config file's name."""
     data: str | None = None
     """A folder of train, dev and test files, one file, hf:owner/name, or a known name: sample, cmedqaner. By default
     the teacher's data, or else sample."""
     out: str | None = None
     """The run folder; by default runs/<config>-<data>."""
     backup: str | None = None
-    """A folder, such as one on Drive, that gets a copy of each checkpoint, and from which a lost run resumes."""
+    """A folder, such as one on Drive, that gets a copy of each checkpoint. A lost run resumes from it."""
     with_terms: Annotated[bool, Suppress] = False
-    """Consent to the backup holding the training mentions, which a model with term features stores."""
+    """Allow the backup to hold the training mentions, which a model with term features stores."""
     init: str | None = None
     """Start from this run, export or hf:owner/name, instead of from the pretrained encoder."""
     teacher: str | None = None
-    """A trained model that labels the unlabelled text. Its encoder takes the place of the pretrained one."""
+    """A trained model that labels the unlabelled text. Its encoder replaces the pretrained one."""
     unlabelled: tuple[str, ...] = ()
     """Files of raw text for the teacher to label, or to train Word2Vec on, in any form that predict reads."""
     words: tuple[str, ...] = ()
-    """Lists of the field's words, one to a line, for a model with term features. It then stores them."""
+    """Lists of domain words, one per line, for a model with term features. The model then stores them."""
     machine_labels: Annotated[bool, Suppress] = False
-    """Train on labels that await review too. They are never dev or test gold."""
+    """Also train on unreviewed machine labels. They are never used in the dev or test set."""
     findings: tuple[str, ...] = ()
-    """The types that get a status. By default, those that the common label sets call symptoms, signs or diseases."""
+    """The entity types that get a status. By default, the usual labels for symptoms, signs and diseases."""
     seed: int = 0
     test: Annotated[bool, Suppress] = True
     """Score the test set at the end. Turn it off while choosing settings."""
     precision: Precision = "auto"
-    """The operands of matrix products; auto takes bfloat16 where the hardware gains by it."""
+    """The number type for matrix products. auto uses bfloat16 on hardware where it is faster."""
     device: Device = "auto"
-    """cpu trains on the processor even where there is an accelerator."""
+    """cpu trains on the CPU even if there is an accelerator."""
     formulation: FormulationName = "auto"
-    """How the same model is arranged for speed; auto follows the device. A CPU can run either."""
+    """Which of two equivalent implementations of the model to run. auto suits the device. A CPU can run either."""
     encoder: EncoderConfig = dataclasses.field(default_factory=EncoderConfig)
     model: ModelConfig = dataclasses.field(default_factory=ModelConfig)
     train: TrainConfig = dataclasses.field(default_factory=TrainConfig)
@@ -103,10 +103,10 @@ class Config(Section):
             raise MednerError("--words needs term features: use --config best, or add --model.terms True.")
 
     def override(self, settings: Mapping[str, Any]) -> "Config":
-        """A copy with some settings changed, as flags would: `config.override({"train.epochs": 3})`."""
+        """Return a copy with some settings changed, as flags would: `config.override({"train.epochs": 3})`."""
         settings = {setting_name(key): value for key, value in settings.items()}
         changed = self.settings()
-        # These two defaults give way to what the caller names.
+        # An explicit encoder turns off the fallback, and explicit epochs turn off the minimum number of steps.
         if "encoder.name" in settings:
             changed["encoder.stand_in"] = None
         if "train.epochs" in settings:
@@ -118,7 +118,7 @@ class Config(Section):
         return Config.from_settings(changed)
 
     def settings(self) -> dict[str, Any]:
-        """Every setting under its dotted name."""
+        """Return all settings as a flat dict with dotted names, such as `train.epochs`."""
         flat: dict[str, Any] = {}
         for name, value in dataclasses.asdict(self).items():
             flat |= {f"{name}.{k}": v for k, v in value.items()} if name in _SECTIONS else {name: value}
@@ -126,13 +126,13 @@ class Config(Section):
 
     @staticmethod
     def from_stored_settings(settings: Mapping[str, Any]) -> "Config":
-        """Like `from_settings`, but it skips the settings that this release does not know."""
+        """Build a Config from saved dotted settings, skipping those that this release does not know."""
         known = Config().settings()
         return Config.from_settings({key: value for key, value in settings.items() if key in known})
 
     @staticmethod
     def from_settings(settings: Mapping[str, Any]) -> "Config":
-        """The inverse of `settings`, also after a trip through JSON."""
+        """Build a Config from the result of `settings`. Lists become tuples, so it may have been stored as JSON."""
         grouped: dict[str, dict[str, Any]] = {section: {} for section in ("", *_SECTIONS)}
         for key, value in settings.items():
             section, _, name = key.rpartition(".")
@@ -149,5 +149,5 @@ _SECTIONS: dict[str, Any] = {
 
 
 def setting_name(flag: str) -> str:
-    """`--train.batch-size` is the setting `train.batch_size`."""
+    """Convert a flag to a setting name: `--train.batch-size` becomes `train.batch_size`."""
     return flag.removeprefix("--").replace("-", "_")

@@ -7,12 +7,12 @@ from medner_jax.errors import MednerError
 
 
 class Section:
-    """Checks settings as they are made, so that a config file is held to the same rules as a flag."""
+    """Validates settings on creation, so that config files and flags follow the same rules."""
 
     def __post_init__(self) -> None:
         for name, hint in get_type_hints(type(self)).items():
             value = getattr(self, name)
-            if hint == tuple[str, ...]:  # One name will do for a list of them, and a Path for a string.
+            if hint == tuple[str, ...]:  # Accept a single name in place of a list, and a Path in place of a string.
                 object.__setattr__(self, name, tuple(map(str, [value] if isinstance(value, str | Path) else value)))
             elif isinstance(value, Path):
                 object.__setattr__(self, name, str(value))
@@ -28,7 +28,7 @@ class Section:
         self._check()
 
     def _check(self) -> None:
-        """Rules particular to the section."""
+        """Check the rules that are specific to this section. Subclasses override it."""
 
     def _require(self, holds: bool, name: str, rule: str) -> None:
         if not holds:

@@ -1,4 +1,4 @@
-"""What `--data` means: a known name, a folder of splits, one file, a Hub dataset or a Python object."""
+"""Loading the corpus that `--data` names: a known name, a folder, a file, a Hub dataset or a Python object."""
 
 from medner_jax.corpora.corpus import Corpus, Split
 from medner_jax.corpora.loading import load_corpus, load_splits

@@ -1,4 +1,4 @@
-"""A corpus: train, dev and perhaps test."""
+"""A corpus and its splits: train, dev and an optional test set."""
 
 import hashlib
 import json
@@ -30,7 +30,7 @@ class Split:
         return f"{self.source} ({', '.join(sizes)})"
 
     def fingerprint(self) -> str:
-        """The same for the same texts, spans and dialogues, wherever and however they are stored."""
+        """Return a hash of the texts, spans and dialogues. It does not depend on the file's path or format."""
         digest = hashlib.sha256()
         for document in self.documents:
             spans = [(e.start, e.end, e.label, *([e.status] if e.status else [])) for e in document.entities]
@@ -42,7 +42,7 @@ class Split:
 @dataclass(frozen=True)
 class Corpus:
     name: str
-    """Short, and never a path."""
+    """A short name, never a path."""
     train: Split
     dev: Split
     test: Split | None

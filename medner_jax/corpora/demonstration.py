@@ -18,7 +18,7 @@ def sample_splits() -> dict[str, Split]:
 
 
 def from_markup(line: str) -> Document:
-    """Reads `我[头痛|SYM]了`."""
+    """Parse a line with inline markup, such as `我[头痛|SYM]了`."""
     text, entities, position = "", [], 0
     for match in _MARKED.finditer(line):
         text += line[position : match.start()]

@@ -33,7 +33,7 @@ PUBLIC_CORPORA = {
 
 
 def fetch(name: str) -> Path:
-    """Downloads any file of the corpus that is missing or has the wrong hash, and returns their folder."""
+    """Download the corpus files that are missing or have the wrong hash, and return their folder."""
     import pooch
 
     corpus, folder = PUBLIC_CORPORA[name], cache_folder("corpora") / name

@@ -33,7 +33,11 @@ _WORDS = (re.compile("[A-Za-z]+"), re.compile("[A-Z]{2,}|[A-Z]?[a-z]+"), re.comp
 def load_corpus(
     data: Any, options: ReadConfig, *, shares: Sequence[int] = (3, 1, 1), machine_labels: bool = False
 ) -> Corpus:
-    """One set is split by `shares`, a missing dev set is a tenth of train, and an unlabelled test set is dropped."""
+    """Load the data as train, dev and test splits.
+
+    Unsplit data is divided by `shares`. Without a dev set, a tenth of train is held out. A test set with no entities is
+    dropped.
+    """
     splits = load_splits(data, options)
     name = UNSPLIT if UNSPLIT in splits else "train"
     if not machine_labels or name not in splits:
@@ -55,7 +59,7 @@ def load_corpus(
 
 
 def reviewed_splits(splits: Mapping[str, Split]) -> dict[str, Split]:
-    """A test set that nobody has reviewed is dropped, as an unlabelled one is."""
+    """Keep only the reviewed texts of each split. A test set with no reviewed text is dropped."""
     kept = {}
     for name, split in splits.items():
         remedy = _TRAINING_ANYWAY if name in ("train", UNSPLIT) else f"They are never {name} gold."
@@ -67,14 +71,14 @@ def reviewed_splits(splits: Mapping[str, Split]) -> dict[str, Split]:
 
 
 def _with_machine_labels(corpus: Corpus, documents: Sequence[Document]) -> Corpus:
-    """They join train alone, except for texts and dialogues that a person has labelled in any split."""
-    labelled = {_unit_of(document) for split in corpus.splits.values() for document in split.documents}
-    added = [document for document in documents if _unit_of(document) not in labelled]
+    """Add machine-labelled documents to train, except texts and dialogues that a person labelled in any split."""
+    labelled = {_text_or_dialogue_key(document) for split in corpus.splits.values() for document in split.documents}
+    added = [document for document in documents if _text_or_dialogue_key(document) not in labelled]
     say(f"Machine-labelled texts that join the training set: {len(added):,} of {len(documents):,}.")
     return dataclasses.replace(corpus, train=Split(corpus.train.source, [*corpus.train.documents, *added]))
 
 
-def _unit_of(document: Document) -> object:
+def _text_or_dialogue_key(document: Document) -> object:
     return dialogue_key(document) or comparable(document.text)
 
 
@@ -100,7 +104,7 @@ def corpus_of(splits: dict[str, Split], data: Any, shares: Sequence[int] = (3, 1
 
 
 def load_splits(data: Any, options: ReadConfig) -> dict[str, Split]:
-    """The splits as they are stored, or everything under UNSPLIT."""
+    """Return the splits as they are stored. Data that has no splits is returned under the key UNSPLIT."""
     if not isinstance(data, str | Path):
         return _python_splits(data, "the data from Python", options)
     if _is_known(data, "sample"):
@@ -126,7 +130,7 @@ def corpus_name(data: Any) -> str:
 
 
 def _is_known(data: Any, *names: str) -> bool:
-    """A file or folder of the user's own comes before a known name."""
+    """Return whether `data` is one of these built-in names. A file or folder with the same name takes priority."""
     return isinstance(data, str) and data in names and not Path(data).exists()
 
 
@@ -135,7 +139,7 @@ def _python_splits(data: Any, source: str, options: ReadConfig) -> dict[str, Spl
         return {UNSPLIT: Split(source, read_annotated(data, options, name=source))}
     splits = {}
     for key, part in data.items():
-        name = _split_named(str(key), exactly=True)
+        name = _split_from_name(str(key), exactly=True)
         if name is None or name in splits:
             say(f"{source}: the split {key} is not used.")
         else:
@@ -145,8 +149,11 @@ def _python_splits(data: Any, source: str, options: ReadConfig) -> dict[str, Spl
     return splits
 
 
-def _split_named(name: str, *, exactly: bool = False) -> str | None:
-    """As in trainset, TestData, NERtrain and 训练数据, but not latest, device or 康复训练."""
+def _split_from_name(name: str, *, exactly: bool = False) -> str | None:
+    """Return the split that a name refers to, or None.
+
+    trainset, TestData, NERtrain and 训练数据 each name a split, but latest, device and 康复训练 do not.
+    """
     words = [name] if exactly else [word for pattern in _WORDS for word in pattern.findall(name)]
     found = {
         split
@@ -163,10 +170,10 @@ def _split_files(folder: Path) -> dict[str, list[Path]]:
     found: dict[str, list[Path]] = defaultdict(list)
     others: list[Path] = []
     for entry in data_entries(folder):
-        name = _split_named(entry.name)
+        name = _split_from_name(entry.name)
         (found[name] if name else others).append(entry)
     for name, paths in found.items():
-        # Numbered shards belong together. Anything else may be two editions of the same texts.
+        # Numbered shards form one split. Other files may be two versions of the same texts.
         if len({re.sub(r"[-_]\d+", "", path.name) for path in paths}) > 1:
             listed = ", ".join(path.name for path in paths[:5])
             raise MednerError(f"{folder} has more than one {name} file ({listed}). Keep one, or name one file.")

@@ -1,4 +1,4 @@
-"""Dividing one set of documents, the same way every time and without leakage."""
+"""Splitting a set of documents, deterministically and without leakage between the parts."""
 
 import hashlib
 import itertools
@@ -12,8 +12,8 @@ from medner_jax.text import comparable
 
 
 def divide(whole: Split, shares: Sequence[int]) -> list[Split]:
-    """Parts in about these proportions, none empty. The run's seed and the file's order play no part."""
-    groups = _inseparable(whole.documents)
+    """Split into non-empty parts in about these proportions. The seed and the file's order do not affect the split."""
+    groups = _group_inseparable(whole.documents)
     if len(groups) < len(shares):
         raise MednerError(
             f"{whole.source} has only {len(groups)} different texts or dialogues, too few to hold some out "
@@ -33,10 +33,11 @@ def divide(whole: Split, shares: Sequence[int]) -> list[Split]:
     ]
 
 
-def _inseparable(documents: Sequence[Document]) -> list[list[int]]:
-    """A dialogue's turns, and equal texts or equal dialogues, in the order of their hashes.
+def _group_inseparable(documents: Sequence[Document]) -> list[list[int]]:
+    """Group the indices of documents that must stay in the same split, and sort the groups by content hash.
 
-    Equal turns do not tie dialogues together: 好的 alone would make one group of the corpus.
+    A dialogue's turns stay together, and so do duplicate texts and duplicate dialogues. One shared turn does not link
+    two dialogues, because a common turn such as 好的 would join the whole corpus into one group.
     """
     groups: dict[bytes, list[int]] = defaultdict(list)
     for members in independent_units(documents):

@@ -1,4 +1,4 @@
-"""Word lists, which tell a model with term features where the words of its field lie."""
+"""Reading the domain word lists (`--words`) that a model with term features uses as a gazetteer."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -12,16 +12,19 @@ from medner_jax.terms.lexicon import lookup_key
 from medner_jax.terms.word_lists import read_columns
 from medner_jax.text import fold_visible
 
-# A list that was made apart from the labels misses many of the mentions that only one text has.
+# An independent list misses many of the mentions that occur in only one text. A list made from the labels has them.
 _MOST_RARE_MENTIONS = 0.8
 _ENOUGH_RARE_MENTIONS = 50
 
 
 def read_words(paths: Sequence[str], train: Split) -> tuple[str, ...]:
-    """Folded and sorted. Of a file's columns, the words are the one of which the training texts hold most."""
+    """Return the words of these lists, folded and sorted. Raise if they seem to be made from the training labels.
+
+    If a file has several columns, use the one with the most words that occur in the training texts.
+    """
     texts, words = [fold_visible(document.text)[0] for document in train.documents], set[str]()
     for path in paths:
-        columns = ((_occurring(column, texts), column) for column in read_columns(path))
+        columns = ((_count_occurring(column, texts), column) for column in read_columns(path))
         occurring, column = max(columns, key=lambda pair: pair[0], default=(0, set()))
         if not occurring:
             raise MednerError(f"No word of {path} occurs in the training texts. Write one word on each line.")
@@ -38,6 +41,6 @@ def read_words(paths: Sequence[str], train: Split) -> tuple[str, ...]:
     return tuple(sorted(words))
 
 
-def _occurring(words: set[str], texts: Sequence[str]) -> int:
+def _count_occurring(words: set[str], texts: Sequence[str]) -> int:
     finder = ahocorasick_rs.AhoCorasick(list(words))
     return len({index for text in texts for index, _, _ in finder.find_matches_as_indexes(text, overlapping=True)})

@@ -10,7 +10,7 @@ from medner_jax.progress import say
 
 
 def write_splits(corpus: Corpus, folder: Path, *, overwrite: bool = False, inputs: Sequence[str | Path] = ()) -> None:
-    """Only this user can open a new folder, since a run does not say how private its data was."""
+    """Write each split as JSON Lines. A new folder is private to this user, because the data may be sensitive."""
     if not corpus.test and (folder / "test.jsonl").exists():
         raise MednerError(f"{folder} has a test set of some other data. Choose another folder.")
     is_new = not folder.exists()

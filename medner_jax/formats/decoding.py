@@ -1,4 +1,4 @@
-"""From bytes to lines of text."""
+"""Detecting a file's encoding, and reading it as lines of text."""
 
 import codecs
 import io
@@ -24,13 +24,13 @@ _CHINESE_PHRASE = re.compile(f"(?<![^\0-\x7f])[\ufeff\u3000-\u303f\uff00-\uffef]
 _RARE_LETTERS = re.compile("[\u0250-\u0390\u03ca-\u07ff\U00020000-\U0010ffff]|[\xc0-\u03c9]{2}")
 
 
-class _Rejoined(io.RawIOBase):
-    """The sampled bytes and then the rest, since a pipe cannot be wound back."""
+class _ReplayedStream(io.RawIOBase):
+    """A stream that returns the sampled bytes and then the rest of the file, because a pipe cannot be rewound."""
 
     def __init__(self, sample: bytes, rest: BinaryIO) -> None:
         self._sample, self._rest = io.BytesIO(sample), rest
         self.line_ends = 0
-        """How many have been read."""
+        """The number of line feeds read so far."""
 
     def readable(self) -> bool:
         return True
@@ -43,19 +43,19 @@ class _Rejoined(io.RawIOBase):
 
 @contextmanager
 def open_text(path: Path, reading: Reading) -> Iterator[TextIO]:
-    """Strictly decoded, without its byte-order mark, and with its line endings as they are."""
+    """Open a text file with strict decoding. The byte-order mark is removed, and line endings are kept unchanged."""
     with open_sampled(path, reading) as (file, _):
         yield file
 
 
 @contextmanager
 def open_sampled(path: Path, reading: Reading) -> Iterator[tuple[TextIO, str]]:
-    """The same, with a copy of how the text begins."""
+    """Open a file as `open_text` does, and also yield the start of its text, for detecting the format."""
     with nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else path.open("rb") as file:
         sample = file.read(_SAMPLE_BYTES)
         encoding = reading.options.encoding or _encoding_of(sample)
         encoding = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
-        raw = _Rejoined(sample := sample.removeprefix("\ufeff".encode("gb18030")), file)
+        raw = _ReplayedStream(sample := sample.removeprefix("\ufeff".encode("gb18030")), file)
         try:
             text = io.TextIOWrapper(io.BufferedReader(raw), encoding, newline="")
             yield text, sample[:_OPENING_BYTES].decode(encoding, "ignore")
@@ -69,16 +69,20 @@ def open_sampled(path: Path, reading: Reading) -> Iterator[tuple[TextIO, str]]:
 
 
 def _encoding_of(sample: bytes) -> str:
-    """If none fits, the likeliest is returned all the same: strict decoding then names the line that is at fault."""
+    """Guess the encoding. If none fits, return the likeliest, so that strict decoding reports the faulty line."""
     if len(sample) == _SAMPLE_BYTES and (last := sample.rfind(b"\n")) > 0:
-        sample = sample[: last + last % 2]  # This splits no character in any of these encodings.
+        sample = sample[: last + last % 2]  # Cutting here splits no character in UTF-8, GB18030 or UTF-16.
     possible = _possible_encodings(sample)
     match = charset_normalizer.from_bytes(sample, cp_isolation=possible, threshold=1.0).best()
     return match.encoding if match else possible[0]
 
 
 def _possible_encodings(sample: bytes) -> list[str]:
-    """A few words are often valid in both UTF-8 and GB18030. The library cannot know that they should be Chinese."""
+    """Return the candidate encodings, given that the text should be Chinese.
+
+    A short text is often valid in both UTF-8 and GB18030, and charset_normalizer does not know which language to
+    expect.
+    """
     as_utf8 = sample.decode("utf-8", "replace")
     is_valid = "\ufffd" not in as_utf8
     if _CHINESE_PHRASE.search(as_utf8) or (is_valid and re.search(_CHINESE, as_utf8)):
@@ -88,7 +92,7 @@ def _possible_encodings(sample: bytes) -> list[str]:
 
 
 def lines(file: TextIO, reading: Reading, *, first: int = 1) -> Iterator[tuple[int, str]]:
-    """Numbered lines, with their endings. Only LF, CR and CRLF end a line."""
+    """Yield each line with its number, keeping the line ending. Only LF, CR and CRLF end a line."""
     for number, line in enumerate(iter(lambda: file.readline(MAX_RECORD_LENGTH + 1), ""), start=first):
         require_within_limit(line, number, reading)
         yield number, line

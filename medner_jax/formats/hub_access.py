@@ -1,4 +1,4 @@
-"""Asking the Hugging Face Hub whether it will serve a file, so that a failure is quick and names its cause."""
+"""Checking that the Hugging Face Hub will serve a file, so that a failure is quick and names its cause."""
 
 import re
 
@@ -8,7 +8,7 @@ HUB_NAME = re.compile(r"(?!.*(--|\.\.))(\w[\w.-]*/)?\w([\w.-]{0,94}\w)?", re.ASC
 
 
 class HubRefusal(MednerError):
-    """The Hub answered, and the answer was no."""
+    """The Hub was reached, but it refused the request (401, 403 or 404)."""
 
     def __init__(self, message: str, status: int) -> None:
         super().__init__(message)
@@ -18,9 +18,9 @@ class HubRefusal(MednerError):
 def check_hub_access(
     repository: str, filename: str, *, remedy: str, kind: str = "model", may_be_missing: bool = False
 ) -> None:
-    """Asks the Hub once whether it will serve a file.
+    """Send one request for the file, and raise if the Hub refuses it or cannot be reached.
 
-    A download retries for minutes, and then reports a refusal and a timeout as the same exception.
+    A normal download retries for minutes, and then raises the same exception for a refusal and for a timeout.
     """
     from huggingface_hub import constants, get_hf_file_metadata, hf_hub_url
     from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError

@@ -1,7 +1,7 @@
-"""The `medner` key of a stored record: which columns its text joins, and where its dialogue was read.
+"""The `medner` key of a stored record: which columns were joined into its text, and which file its dialogue is from.
 
-It is written only where these facts matter. A record without it is of version 1, whose facts stood among the
-user's own keys: see `read_version_1`.
+The key is written only when it is needed. A record without it is read as format version 1, which stores this
+information among the user's own keys (see `read_version_1`).
 """
 
 import contextlib
@@ -25,7 +25,11 @@ _WRITTEN_BY_VERSION_1 = re.compile(
 
 
 def provenance_fields(document: Document) -> dict[str, Any]:
-    """`file` and `sheet` are for people to read, and give way to the user's own keys. The rest is read back."""
+    """Return the provenance keys to write for a document.
+
+    The top-level `file` and `sheet` are for people to read, and never replace the user's own keys. Only the `medner`
+    key is read back.
+    """
     if document.origin == Origin() and len(document.columns) < 2 and document.dialogue is None:
         return {}
     origin = {name: value for name, value in document.origin._asdict().items() if value is not None}
@@ -38,16 +42,16 @@ def provenance_fields(document: Document) -> dict[str, Any]:
 
 
 def column_fields(document: Document, entity: Entity) -> dict[str, str]:
-    """What a stored entity says of its column, for people to read."""
+    """Return the column and speaker to write with an entity. They are only for people to read."""
     if not (column := document.column_of(entity)):
         return {}
     return {"column": column.name} | ({"speaker": column.speaker} if column.speaker else {})
 
 
 def take_provenance(fields: dict[str, Any], text: str | None) -> dict[str, Any]:
-    """Removes our facts from a record's fields, and returns them as arguments for its Document.
+    """Remove the provenance keys from a record's fields, and return them as arguments for its Document.
 
-    `text` is None if the user has named other text columns, which take the place of the stored ones.
+    `text` is None if the user has named other text columns, which replace the stored ones.
     """
     if not (stored := _stored_facts(fields)):
         return {}
@@ -93,7 +97,7 @@ def _columns_fit(columns: Sequence[Column], text: str) -> bool:
 
 
 def without_column_fields(document: Document) -> Document:
-    """Drops what `column_fields` wrote, since the Document's columns say it."""
+    """Remove the entity fields that `column_fields` wrote, because `Document.columns` has the same information."""
     if len(document.columns) < 2:
         return document
     return document.with_entities(
@@ -105,10 +109,10 @@ def without_column_fields(document: Document) -> Document:
 
 
 def read_version_1(document: Document) -> Document:
-    """Migrates an annotated record that has no `medner` key.
+    """Recover the origin and columns of an annotated record that has no `medner` key.
 
-    Version 1 kept dialogues apart by the fields `file` and `sheet`. A `file` that names no data file, such as a
-    recording, is the user's own. Joined columns stood among the fields, and each entity named its column.
+    Version 1 tells dialogues apart by the fields `file` and `sheet`. A `file` that is not a data file, such as an audio
+    recording, is the user's own field. Joined columns are among the fields, and each entity names its column.
     """
     fields = dict(document.fields)
     if document.dialogue is not None and fields.keys() & Origin._fields:

@@ -1,4 +1,4 @@
-"""What every reader shares: the caller's options, and an account of the records that could not be read."""
+"""State that all readers share: the caller's options, and a count of the records that could not be read."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -14,19 +14,19 @@ Result = TypeVar("Result")
 
 
 class BadRecord(Exception):
-    """One record cannot be read as it stands. `cause` and `remedy` are sentences with no patient's text."""
+    """One record cannot be read. `cause` and `remedy` are full sentences, and never quote a patient's text."""
 
     def __init__(self, cause: str, remedy: str = "", *, place: str | None = None) -> None:
         self.cause, self.remedy, self.place = cause, remedy, place
 
 
 class Reading:
-    """One pass over one source. Unless `streaming`, bad records are all counted before any is refused."""
+    """One pass over one source. Unless `streaming`, it counts all bad records before it raises for the first one."""
 
     def __init__(self, source: object, options: ReadConfig, *, streaming: bool = False, quiet: bool = False) -> None:
         self.source, self.options, self._streaming, self._quiet = str(source), options, streaming, quiet
         self.file = self.source
-        """Where the pass is now, when the source is a folder."""
+        """The file that is being read now. It differs from `source` when the source is a folder."""
         self.wants_proposals = False
         """Whether to take a Label Studio task's prediction, in place of its annotation."""
         self._notes: Counter[str] = Counter()
@@ -36,7 +36,7 @@ class Reading:
     def each(
         self, records: Iterable[tuple[str, Raw]], convert: Callable[[Raw], Result]
     ) -> Iterator[tuple[str, Result]]:
-        """Converts records that come with their places, and sets aside those that raise BadRecord."""
+        """Convert each (location, record) pair. A record that raises BadRecord is passed to `reject` and skipped."""
         for place, record in records:
             try:
                 yield place, convert(record)
@@ -53,11 +53,11 @@ class Reading:
             self.finish()
 
     def note(self, what: str, count: int = 1) -> None:
-        """Counts something that the user should hear of once."""
+        """Count an event. `finish` reports each total to the user once."""
         self._notes[what] += count
 
     def error(self, message: str, place: str = "") -> MednerError:
-        """For a fault of the whole file, which no skipping can mend."""
+        """Return an error about the whole file, which --skip-bad cannot skip."""
         return MednerError(f"{self.file}{', ' if place else ''}{place}: {message}")
 
     def finish(self) -> None:

@@ -1,4 +1,4 @@
-"""From a file, a folder or a dataset to Documents. Contents decide the format wherever they can."""
+"""Reading Documents from a file, a folder or a dataset. The format is detected from the contents where possible."""
 
 import functools
 import io
@@ -46,12 +46,12 @@ _ELSEWHERE = {
 
 
 def read_all(source: Any, options: ReadConfig, *, name: str | None = None) -> list[Document]:
-    """Every text with its annotations, those that nobody has annotated included."""
+    """Read every text with its annotations, including the texts that are not annotated."""
     return _documents(source, Reading(name or source_name(source), options))
 
 
 def read_proposals(source: Any, options: ReadConfig) -> list[Document]:
-    """The same, but of a Label Studio task, what a machine proposed."""
+    """Read every text, but take each Label Studio task's prediction instead of its annotation."""
     reading = Reading(source_name(source), options, quiet=True)
     reading.wants_proposals = True
     return _documents(source, reading)
@@ -67,7 +67,7 @@ def _documents(source: Any, reading: Reading) -> list[Document]:
 
 
 def read_annotated(source: Any, options: ReadConfig, *, name: str | None = None) -> list[Document]:
-    """A text that nobody has annotated is left out and counted: it is not a text without entities."""
+    """Read the annotated texts. Unannotated ones are counted and left out, not treated as having no entities."""
     return only_annotated(read_all(source, options, name=name), name or source_name(source))
 
 
@@ -81,7 +81,7 @@ def only_annotated(documents: list[Document], name: str) -> list[Document]:
 def read_texts(
     source: Any, options: ReadConfig, *, streaming: bool = True, quiet: bool = False, named: bool = False
 ) -> Iterator[Document]:
-    """Texts to predict on, one at a time. Those from a folder, or if `named`, know which file they are from."""
+    """Yield the texts to predict on. Each records its file name if the source is a folder or `named` is true."""
     reading = Reading(source_name(source), options, streaming=streaming, quiet=quiet)
     for items in _parts(source, reading, annotations=False):
         for _, item in items:
@@ -96,7 +96,7 @@ def source_name(source: Any) -> str:
 
 
 def _parts(source: Any, reading: Reading, *, annotations: bool) -> Iterator[Items]:
-    """The items of each file or split, which has its own conventions."""
+    """Yield the items of each file or split separately, because each may have its own conventions."""
     options = reading.options
     names_speakers = (
         options.dialogue_column or options.speaker_column or options.patient_columns or options.doctor_columns
@@ -150,9 +150,9 @@ def _file_items(path: Path, reading: Reading, annotations: bool) -> Items:
 
 
 def _text_items(file: TextIO, opening: str, suffix: str, reading: Reading, annotations: bool) -> Items:
-    """`opening` is how the file begins."""
+    """Detect a text file's format from its suffix and `opening` (its first characters), and yield its items."""
     is_plain = suffix == ".txt" and not annotations
-    # For prediction, a file that is named as plain lines or a table needs stronger evidence.
+    # For prediction, a file named as plain text or a table must pass the stricter test for CoNLL.
     may_be_conll = suffix != ".csv" if annotations else suffix not in ("", ".txt", *_DELIMITERS)
     top = list(itertools.islice(io.StringIO(opening, newline=""), 200))
     if suffix in (".json", *_JSON_LINES) or (not is_plain and _JSON_OPENING.match(opening)):

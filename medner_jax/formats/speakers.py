@@ -10,7 +10,7 @@ from medner_jax.records import Document
 
 
 def with_speakers(items: Iterable[tuple[str, Item]], reading: Reading) -> Iterator[tuple[str, Item]]:
-    """A blank dialogue cell goes on with the one above, as merged cells do."""
+    """Set each item's dialogue and speakers. A blank dialogue cell takes the value above it, like a merged cell."""
     options, dialogue = reading.options, None
     roles = {"patient": options.patient_columns, "doctor": options.doctor_columns}
     for place, item in items:

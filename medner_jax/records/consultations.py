@@ -1,4 +1,4 @@
-"""Taking rows a consultation at a time: a dialogue's turns together, and any other text by itself."""
+"""Processing rows by consultation. A consultation is all the turns of a dialogue, or any other single text."""
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -13,7 +13,7 @@ Result = TypeVar("Result")
 
 Consultation = list[Document]
 Processor = Callable[[Iterator[Consultation]], Iterable[Consultation]]
-"""Gives each consultation's turns their entities. It may read ahead."""
+"""A function that adds entities to the turns of each consultation. It may read ahead in its input."""
 
 
 class ScatteredDialogue(MednerError):
@@ -25,15 +25,18 @@ class ScatteredDialogue(MednerError):
 
 
 def group_consultations(rows: Iterable[Document]) -> tuple[Iterator[Consultation], list[int] | None]:
-    """The consultations, and the index that each of their rows had. Only in a Sequence may dialogues interleave."""
+    """Group rows into consultations. Also return the rows' original indices, or None if `rows` is a stream.
+
+    Dialogues may interleave in a Sequence. In a stream, each dialogue's turns must be adjacent.
+    """
     if not isinstance(rows, Sequence):
         return _adjacent_consultations(rows), None
     units = independent_units(rows)
-    return (_within_limit(rows[index] for index in unit) for unit in units), list(itertools.chain(*units))
+    return (_collect_turns(rows[index] for index in unit) for unit in units), list(itertools.chain(*units))
 
 
 def restore_order(results: Iterable[Result], order: Sequence[int] | None) -> Iterator[Result]:
-    """Undoes `group_consultations`. Each result is given as soon as all the earlier ones have been."""
+    """Undo the reordering of `group_consultations`. Each result is yielded as soon as all earlier ones are ready."""
     if order is None:
         yield from results
         return
@@ -47,13 +50,16 @@ def restore_order(results: Iterable[Result], order: Sequence[int] | None) -> Ite
 
 
 def process_documents(rows: Iterable[Document], process: Processor) -> Iterator[Document]:
-    """One Document for each row, in order."""
+    """Run `process` on the rows, and yield one Document for each row, in the original order."""
     consultations, order = group_consultations(rows)
     return restore_order(process_consultations(consultations, process), order)
 
 
 def process_consultations(consultations: Iterable[Consultation], process: Processor) -> Iterator[Document]:
-    """One Document for each row of each consultation. Each text column is a turn, so no entity spans two."""
+    """Run `process`, and yield one Document for each row of each consultation.
+
+    Each text column is processed as a separate turn, so no predicted entity spans two columns.
+    """
     ahead, behind = itertools.tee(consultations)
     for turns, rows in zip(process(map(split_columns, ahead)), behind, strict=True):
         yield from join_columns(rows, turns)
@@ -64,7 +70,7 @@ def split_columns(rows: Consultation) -> Consultation:
 
 
 def join_columns(rows: Consultation, turns: Consultation) -> Iterator[Document]:
-    """The rows with the entities of the turns that `split_columns` made of them."""
+    """Undo `split_columns`: yield each row with the entities of its turns, shifted to the row's offsets."""
     remaining = iter(turns)
     for row in rows:
         if not row.columns:
@@ -72,27 +78,30 @@ def join_columns(rows: Consultation, turns: Consultation) -> Iterator[Document]:
             continue
         own = [next(remaining) for _ in row.columns]
         entities = (
-            _moved(e, column.start) for column, turn in zip(row.columns, own, strict=True) for e in turn.entities
+            _shift_entity(e, column.start) for column, turn in zip(row.columns, own, strict=True) for e in turn.entities
         )
         yield row.with_entities(entities, by_machine=own[0].awaits_review)
 
 
 def _turns_of(row: Document) -> list[Document]:
-    """An entity that a person drew across a border goes with its first column, which grows to hold it."""
+    """Split a row into one turn for each text column.
+
+    If a person labelled an entity across columns, the turn where it starts is extended to hold it.
+    """
     turns = []
     for name, start, end, speaker in row.columns:
         entities = [entity for entity in row.entities if start <= entity.start <= end]
         turns.append(
             Document(
                 row.text[start : max([end, *(entity.end for entity in entities)])],
-                tuple(_moved(entity, -start) for entity in entities),
+                tuple(_shift_entity(entity, -start) for entity in entities),
                 speaker=speaker or (name if row.speaker is None else row.speaker),
             )
         )
     return turns or [row]
 
 
-def _moved(entity: Entity, by: int) -> Entity:
+def _shift_entity(entity: Entity, by: int) -> Entity:
     return replace_entity(entity, start=entity.start + by, end=entity.end + by) if by else entity
 
 
@@ -103,12 +112,12 @@ def _adjacent_consultations(rows: Iterable[Document]) -> Iterator[Consultation]:
         if key and hash(key) in ended:
             raise ScatteredDialogue(number)
         ended.add(hash(key))
-        for consultation in [_within_limit(group)] if key else ([row] for row in group):
+        for consultation in [_collect_turns(group)] if key else ([row] for row in group):
             number += len(consultation)
             yield consultation
 
 
-def _within_limit(turns: Iterable[Document]) -> Consultation:
+def _collect_turns(turns: Iterable[Document]) -> Consultation:
     kept, size = [], 0
     for turn in turns:
         kept.append(turn)

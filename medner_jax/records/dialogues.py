@@ -8,14 +8,17 @@ from medner_jax.records.document import Document
 
 
 def dialogue_key(document: Document) -> tuple[str, ...] | None:
-    """Files and sheets may each number their dialogues from 1."""
+    """Return a key for the dialogue, or None. It includes the file and sheet, as each may number dialogues from 1."""
     if document.dialogue is None:
         return None
     return str(document.origin.file), str(document.origin.sheet), str(document.dialogue)
 
 
 def identities(documents: Iterable[Document]) -> list[tuple[object, ...]]:
-    """What makes a text the same one in another file, in any order: its words, dialogue, and which repeat it is."""
+    """Return a key for each document that finds the same text in another file, in any order.
+
+    The key consists of the text, its dialogue, and its occurrence number among duplicates.
+    """
     seen: Counter[tuple[object, ...]] = Counter()
     found: list[tuple[object, ...]] = []
     for document in documents:
@@ -25,7 +28,7 @@ def identities(documents: Iterable[Document]) -> list[tuple[object, ...]]:
 
 
 def join_files(parts: Mapping[str, Sequence[Document]]) -> list[Document]:
-    """The documents of several files as one list. If files share dialogue ids, each turn is told its file."""
+    """Join the documents of several files. If files share dialogue ids, record the file in each turn's origin."""
     ids = [key for part in parts.values() for key in set(map(dialogue_key, part)) if key]
     clash = len(set(ids)) < len(ids)
     return [
@@ -36,13 +39,17 @@ def join_files(parts: Mapping[str, Sequence[Document]]) -> list[Document]:
 
 
 def from_file(document: Document, name: str) -> Document:
-    """A file that we wrote may gather several others. Their names are kept, so that their dialogues stay apart."""
+    """Return the document with `name` as its origin file.
+
+    Any earlier origin is kept after the name. One of our outputs may combine several files, and their dialogues must
+    stay separate.
+    """
     earlier = document.origin.file
     return replace(document, origin=document.origin._replace(file=f"{name}: {earlier}" if earlier else name))
 
 
 def independent_units(documents: Iterable[Document]) -> list[list[int]]:
-    """The indices of each dialogue's turns, and of each other text by itself."""
+    """Group the documents' indices: one group for each dialogue, and one for each text outside a dialogue."""
     units: dict[object, list[int]] = {}
     for index, document in enumerate(documents):
         units.setdefault(dialogue_key(document) or index, []).append(index)

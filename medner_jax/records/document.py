@@ -16,7 +16,7 @@ _reading_order = operator.attrgetter("start", "end", "label")
 
 
 class Column(NamedTuple):
-    """Where a text column lies in a row's text. Its name may tell who speaks, if `speaker` does not."""
+    """The position of a text column in a row's text. If `speaker` is None, its name may identify the speaker."""
 
     name: str
     start: int
@@ -33,7 +33,7 @@ class Origin(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Document:
-    """An untouched text and its entities in reading order. `fields` holds the user's own columns, and nothing else."""
+    """The original text and its entities in reading order. `fields` holds only the user's own columns."""
 
     text: str
     entities: tuple[Entity, ...] = ()
@@ -51,7 +51,8 @@ class Document:
     def __post_init__(self) -> None:
         ordered, text = tuple(sorted(self.entities, key=_reading_order)), self.text
         object.__setattr__(self, "entities", ordered)
-        if self.dialogue is not None and _is_missing(self.dialogue):  # Otherwise strangers would share a dialogue.
+        # Otherwise all rows with a blank id would form one dialogue.
+        if self.dialogue is not None and _is_missing(self.dialogue):
             object.__setattr__(self, "dialogue", None)
         if self.speaker is not None and _is_missing(self.speaker):
             object.__setattr__(self, "speaker", None)
@@ -76,16 +77,16 @@ class Document:
         )
 
     def column_of(self, entity: Entity) -> Column | None:
-        """The column in which the entity begins, if the text joins several."""
+        """Return the column in which the entity begins, or None unless the text joins several columns."""
         if len(self.columns) < 2:
             return None
         return self.columns[bisect.bisect(self.columns, entity.start, key=lambda column: column.start) - 1]
 
     def column_texts(self) -> list[str]:
-        """Each text column by itself."""
+        """Return the text of each column, or the whole text if there are no columns."""
         return [self.text[column.start : column.end] for column in self.columns] or [self.text]
 
 
 def _is_missing(value: object) -> bool:
-    """A blank, or one of the ways in which NumPy and pandas say that a cell was empty."""
+    """Return whether the value is a blank string, or a missing value of NumPy or pandas."""
     return not value.strip() if isinstance(value, str) else str(value) in ("nan", "<NA>", "NaT")

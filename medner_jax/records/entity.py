@@ -1,4 +1,4 @@
-"""A labelled mention. Add a new field here: the formats, the service and masking take it from this class."""
+"""Entities and token spans. Add new fields to `Entity`: the formats, the service and masking get them from there."""
 
 import copy
 import operator
@@ -12,7 +12,7 @@ _ASSESSED = {"assessed": True}  # Marks a field that the status stage fills in.
 
 
 class Span(NamedTuple):
-    """A stretch of tokens, end exclusive, with the index of its type."""
+    """A range of tokens with an exclusive end. `label` is the index of its entity type."""
 
     start: int
     end: int
@@ -22,7 +22,7 @@ class Span(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Entity:
-    """A labelled mention. Offsets count code points of the untouched text, end exclusive."""
+    """A labelled mention. Offsets count code points in the original text, and the end is exclusive."""
 
     start: int
     end: int
@@ -52,21 +52,21 @@ DETAIL_TYPES: dict[str, type] = {each.name: get_args(each.type)[0] for each in f
 """The optional fields, each with the type of its values."""
 ASSESSMENT_KEYS = tuple(each.name for each in fields(Entity) if each.metadata == _ASSESSED)
 
-# A frozen class sets each field through a call, which is slow. So inner loops fill in this unfrozen twin of Entity,
+# A frozen dataclass sets each field through a call, which is slow. So inner loops fill in this mutable copy of Entity,
 # and then change its class. Python allows that between classes that have the same slots.
 _Draft = make_dataclass("_Draft", [(each.name, each.type, copy.copy(each)) for each in fields(Entity)], slots=True)
 _values_of = operator.attrgetter(*(each.name for each in fields(Entity)))
 
 
 def new_entity(start: int, end: int, label: str, text: str, score: float) -> Entity:
-    """A faster `Entity(...)`."""
+    """Create an Entity, faster than `Entity(...)` does."""
     entity = _Draft(start, end, label, text, score)
     entity.__class__ = Entity
     return entity
 
 
 def replace_entity(entity: Entity, **changes: Any) -> Entity:
-    """A faster `dataclasses.replace`."""
+    """Return a copy of the entity with these changes, faster than `dataclasses.replace` does."""
     changed = _Draft(*_values_of(entity))
     for name, value in changes.items():
         setattr(changed, name, value)

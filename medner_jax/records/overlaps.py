@@ -9,12 +9,12 @@ Spanlike = TypeVar("Spanlike", Span, Entity)
 
 
 def keep_longest(spans: Iterable[Spanlike]) -> list[Spanlike]:
-    """Settles overlaps in favour of the longer span, then the earlier one. Returns reading order."""
+    """Remove overlaps, preferring the longer span and then the earlier one. Return the spans in reading order."""
     ranked = sorted(spans, key=lambda span: (span.start - span.end, span.start))
     taken = bytearray(max((span.end for span in ranked), default=0))
     kept = []
     for span in ranked:
-        # Whatever was kept is at least as long, so it can overlap this span only by covering one of its ends.
+        # Every kept span is at least as long, so it can overlap this span only by covering one of its ends.
         if not (taken[span.start] or taken[span.end - 1]):
             taken[span.start : span.end] = b"\1" * (span.end - span.start)
             kept.append(span)
@@ -22,13 +22,13 @@ def keep_longest(spans: Iterable[Spanlike]) -> list[Spanlike]:
 
 
 def merge_by_priority(*ranks: Sequence[Entity], last_nests: bool = False) -> list[Entity]:
-    """Each rank's entities, except those that overlap what was kept of an earlier rank.
+    """Merge lists of entities, highest priority first. Drop an entity that overlaps one kept from an earlier list.
 
-    With `last_nests`, an entity of the last rank may also lie within such a one, or around it.
+    With `last_nests`, an entity of the last list is also kept if it lies inside or around the entities it overlaps.
     """
     if last_nests:
         kept = merge_by_priority(*ranks[:-1])
-        return kept + _nesting_with(kept, ranks[-1])
+        return kept + _keep_well_nested(kept, ranks[-1])
     first, *later = [rank for rank in ranks if rank] or [()]
     kept, taken = list(first), bytearray(max((entity.end for rank in ranks for entity in rank), default=0))
     marked = 0
@@ -40,8 +40,8 @@ def merge_by_priority(*ranks: Sequence[Entity], last_nests: bool = False) -> lis
     return kept
 
 
-def _nesting_with(kept: Sequence[Entity], others: Iterable[Entity]) -> list[Entity]:
-    """Those of the others that neither cross a kept entity nor have the same span."""
+def _keep_well_nested(kept: Sequence[Entity], others: Iterable[Entity]) -> list[Entity]:
+    """Return those of `others` that neither partly overlap a kept entity nor have the same span as one."""
     end_of: dict[int, list[int]] = {}
     start_of: dict[int, list[int]] = {}
     for entity in kept:

@@ -1,4 +1,4 @@
-"""Telling people's labels from a machine's, which are never gold."""
+"""Distinguishing human labels from unreviewed machine labels, which are never used as gold data."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -9,11 +9,11 @@ from medner_jax.records.document import Document
 from medner_jax.records.entity import Entity
 
 REVIEWED = "reviewed"
-"""The key that is false in a file where a text awaits review. No value of it makes a machine's entity a person's."""
+"""The key that is false in a stored record that awaits review. Setting it to true does not accept machine entities."""
 MACHINE_SOURCES = ("rule", "dictionary", "model")
 HOW_TO_ACCEPT = "If a person has checked them all, say so with `medner convert FILE OUT --mark-reviewed`."
 
-_FALSE = ("false", "0", "no", "否")  # A spreadsheet gives it back as text.
+_FALSE = ("false", "0", "no", "否")  # A spreadsheet returns the value as text.
 
 
 def is_machine_made(entity: Entity) -> bool:
@@ -25,11 +25,14 @@ def is_unreviewed(document: Document) -> bool:
 
 
 def read_review_marks(documents: Sequence[Document]) -> list[Document]:
-    """Moves the marks of one file's annotated texts from their fields into `awaits_review`.
+    """Convert the `reviewed: false` fields of one file's annotated texts to `awaits_review`.
 
-    A file whose entities are all a machine's, with no marks, is a machine's output: its empty texts await review too.
+    If every text with entities has machine-made ones and no such field, the file is taken to be machine output. Its
+    texts without entities then await review too.
     """
-    documents = [mark_unreviewed(without_review_field(d)) if d.annotated and _says_no(d) else d for d in documents]
+    documents = [
+        mark_unreviewed(without_review_field(d)) if d.annotated and _has_unreviewed_field(d) else d for d in documents
+    ]
     labelled = [document for document in documents if document.entities]
     if labelled and all(is_unreviewed(document) and not document.awaits_review for document in labelled):
         return [mark_unreviewed(d) if d.annotated and not d.entities else d for d in documents]
@@ -37,17 +40,17 @@ def read_review_marks(documents: Sequence[Document]) -> list[Document]:
 
 
 def without_review_field(document: Document) -> Document:
-    if not _says_no(document):
+    if not _has_unreviewed_field(document):
         return document
     return dataclasses.replace(document, fields={k: v for k, v in document.fields.items() if k != REVIEWED})
 
 
-def _says_no(document: Document) -> bool:
+def _has_unreviewed_field(document: Document) -> bool:
     return REVIEWED in document.fields and str(document.fields[REVIEWED]).strip().lower() in _FALSE
 
 
 def split_by_review(documents: Sequence[Document]) -> tuple[list[Document], list[Document]]:
-    """The reviewed texts, and the others."""
+    """Return the reviewed documents and the unreviewed ones, as two lists."""
     parts: tuple[list[Document], list[Document]] = ([], [])
     for document in documents:
         parts[is_unreviewed(document)].append(document)
@@ -68,12 +71,12 @@ def mark_unreviewed(document: Document) -> Document:
 
 
 def with_explicit_mark(document: Document) -> Document:
-    """For a step that drops scores and sources, after which only the mark can tell that a machine made the labels."""
+    """Set `awaits_review` if any entity is machine-made. Call this before a step that drops scores and sources."""
     return mark_unreviewed(document) if is_unreviewed(document) and not document.awaits_review else document
 
 
 def mark_reviewed(document: Document) -> Document:
-    """With every entity as a person's own."""
+    """Mark the document as reviewed. Machine-made entities lose their score and get the source "human"."""
     entities = (
         dataclasses.replace(entity, score=None, source="human") if is_machine_made(entity) else entity
         for entity in document.entities
@@ -82,5 +85,5 @@ def mark_reviewed(document: Document) -> Document:
 
 
 def certainty(document: Document) -> float:
-    """The model's lowest score in the text."""
+    """Return the lowest entity score in the document, or 1.0 if no entity has a score."""
     return min((entity.score for entity in document.entities if entity.score is not None), default=1.0)

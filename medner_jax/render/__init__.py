@@ -1,1 +1,1 @@
-"""Showing results: highlighted text for terminal, notebook and page; tables; curves."""
+"""Displaying results: highlighted text (for terminals, notebooks and HTML pages), tables and plots."""

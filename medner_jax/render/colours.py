@@ -3,7 +3,7 @@
 import colorsys
 import zlib
 
-# Pale enough for black text. The common types of the common label sets keep apart; others share by hash.
+# All are pale enough for black text. Each of _FAMILIES has its own colour, and other labels share the rest by hash.
 _PALETTE = (
     "#ffd29d", "#ffb8b8", "#b5e6a8", "#b3d7ff", "#dcc6ff", "#a5e8e0",
     "#f5ec9e", "#ffc9e8", "#d9cdb8", "#c4d0e0", "#d6ec9a", "#f0c4a8",
@@ -26,6 +26,6 @@ def colour_of(label: str) -> str:
 
 
 def ink_of(label: str) -> str:
-    """The same hue, dark enough to write in."""
+    """Return a darker version of the label's colour, suitable for text."""
     hue, _, saturation = colorsys.rgb_to_hls(*(part / 255 for part in bytes.fromhex(colour_of(label)[1:])))
     return "#" + bytes(round(255 * part) for part in colorsys.hls_to_rgb(hue, 0.38, saturation)).hex()

@@ -1,4 +1,4 @@
-"""Loss and dev scores over a run and over an experiment's runs, and precision over scores."""
+"""Plots of training curves, for one run or a whole experiment, and of calibration."""
 
 import itertools
 from collections.abc import Mapping, Sequence
@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 
 def plot_curves(entries: Sequence[Mapping[str, Any]], title: str = "") -> Figure:
-    """Draws the entries of a `metrics.jsonl`."""
+    """Plot the training loss and dev scores from the entries of a `metrics.jsonl`."""
 
     def series(name: str, scale: float = 1) -> tuple[list[float], list[float]]:
         logged = [entry for entry in entries if name in entry]
@@ -35,18 +35,18 @@ Series = Sequence[Sequence[Sequence[float]]]
 
 
 def plot_convergence(systems: Mapping[str, tuple[Series, Series]], title: str) -> Figure:
-    """Each system's dev F1 and training loss by epoch: the mean of its runs, and for F1 their range."""
+    """Plot each system's dev F1 and training loss by epoch, averaged over its runs. The range of F1 is shaded."""
     figure = Figure(figsize=(11, 4.4 + 0.1 * len(systems)), layout="constrained")
     figure.suptitle(title, parse_math=False)
     dev, loss = figure.subplots(1, 2)
     for index, (name, (scores, losses)) in enumerate(systems.items()):
         style: dict[str, Any] = {"color": f"C{index % 10}", "linestyle": ["-", "--", ":"][index // 10 % 3]}
-        epochs, values = _by_epoch(scores)
-        marker = ".x+"[index // 10 % 3]  # A run of one epoch has no line to tell it by.
+        epochs, values = _align_runs(scores)
+        marker = ".x+"[index // 10 % 3]  # A one-epoch run has no line, so the marker must identify it.
         dev.plot(epochs, [100 * fmean(own) for own in values], marker=marker, label=name.replace("$", r"\$"), **style)
         low, high = ([100 * bound(own) for own in values] for bound in (min, max))
         dev.fill_between(epochs, low, high, color=style["color"], alpha=0.15, linewidth=0)
-        epochs, values = _by_epoch(losses)
+        epochs, values = _align_runs(losses)
         loss.plot(epochs, list(map(fmean, values)), linewidth=1, **style)
     dev.set(xlabel="epoch", ylabel="dev F1 (%)")
     loss.set(xlabel="epoch", ylabel="training loss per window", yscale="log")
@@ -56,7 +56,7 @@ def plot_convergence(systems: Mapping[str, tuple[Series, Series]], title: str) -
 
 
 def reliability_plot(calibration: Mapping[str, Any]) -> Figure:
-    """Each bin's precision against its mean score, with the range that chance allows a calibrated model."""
+    """Plot each bin's precision against its mean score, with the 95% range expected of a calibrated model."""
     from scipy.stats import binom
 
     counts, scores, precisions = (
@@ -77,8 +77,11 @@ def reliability_plot(calibration: Mapping[str, Any]) -> Figure:
     return figure
 
 
-def _by_epoch(runs: Series) -> tuple[list[float], list[list[float]]]:
-    """Runs are matched point by point, since folds differ a little in their steps."""
+def _align_runs(runs: Series) -> tuple[list[float], list[list[float]]]:
+    """Return the mean epoch and the runs' values at each logged point.
+
+    Points are matched by position, because the number of steps differs slightly between folds.
+    """
     points = [[point for point in column if point] for column in itertools.zip_longest(*runs)]
     return [fmean(epoch for epoch, _ in own) for own in points], [[value for _, value in own] for own in points]
 

@@ -20,7 +20,7 @@ table.medner-map td, table.medner-map th { min-width: 1.7em; height: 1.7em; padd
 
 @dataclass(frozen=True)
 class Heatmap:
-    """Shows itself in a notebook. NaN is left blank; values of both signs get two colours."""
+    """A heat map that displays itself in a notebook. NaN is not coloured, and values of both signs get two colours."""
 
     values: Float[np.ndarray, "rows columns"]
     rows: Sequence[str]

@@ -1,4 +1,4 @@
-"""Highlighted text as HTML. Pages are self-contained, hold no script, and are allowed to fetch nothing."""
+"""Highlighted text as HTML. Pages are self-contained: they have no scripts and may not load external resources."""
 
 import html
 import re
@@ -35,7 +35,7 @@ def escape(value: object) -> str:
 
 
 def highlight_html(text: str, entities: Sequence[Entity]) -> str:
-    """Labels are drawn by the style sheet, so that copying gives the text alone."""
+    """Return the text as HTML with its entities highlighted. CSS draws the labels, so copied text omits them."""
     parts = []
     opened: list[int] = []
     for piece in nest_entities(text, entities):

@@ -1,4 +1,4 @@
-"""A text as a well-nested series of pieces and entity borders, which every view draws in its own way."""
+"""Turning a text and its entities into a well-nested sequence of text pieces and borders, which all views draw from."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -8,7 +8,10 @@ from medner_jax.records import Entity
 
 
 class Border(NamedTuple):
-    """Where two entities cross, the inner one is paused at the outer one's end, and opened again."""
+    """The start or end of a highlight.
+
+    If two entities partly overlap, the inner one is paused where the outer one ends, and then opened again.
+    """
 
     kind: Literal["open", "pause", "close"]
     entity: Entity
@@ -36,6 +39,6 @@ def nest_entities(text: str, entities: Sequence[Entity]) -> Iterator[str | Borde
 
 
 def captions(entity: Entity) -> list[str]:
-    """The words that follow a highlighted mention."""
+    """Return the words to show after a highlighted mention, such as its label and status."""
     words = (entity.label, entity.status, entity.subject, "past" if entity.historical else None, entity.duration)
     return [word for word in words if word]

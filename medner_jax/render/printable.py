@@ -2,7 +2,7 @@
 
 import re
 
-# A text must not be able to move the cursor, retitle the window or reverse the line.
+# Control characters that could move the cursor, change the window title or reverse the text direction.
 _COMMANDS = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 

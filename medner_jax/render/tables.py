@@ -41,7 +41,7 @@ def format_table(
     style: Literal["terminal", "markdown", "latex"] = "terminal",
     left: Collection[int] = (0,),
 ) -> str:
-    """The first line is the header. The columns in `left` are aligned left, and the others right."""
+    """Format a table whose first line is the header. The columns in `left` are aligned left, and the others right."""
     escape = plain_markdown if style == "markdown" else str
     header, *body = ([printable(escape(cell)) for cell in line] for line in lines)
     alignment = ["left" if column in left else "right" for column in range(len(header))]
@@ -54,7 +54,7 @@ def plain_markdown(value: object) -> str:
 
 
 def _columns(rows: ResultRows) -> list[str]:
-    """A column that only some rows have keeps its place after the one before it."""
+    """Return the column names of all rows. A column that only some rows have stays after the one it follows there."""
     columns: list[str] = []
     for row in rows:
         place = 0
@@ -76,13 +76,13 @@ def as_markdown(rows: ResultRows) -> str:
 
 
 def as_latex(rows: ResultRows, caption: str) -> str:
-    """It needs the booktabs package."""
+    """Format the rows as a LaTeX table, which needs the booktabs package."""
     escaped = "".join(LATEX_ESCAPE_RULES.get(character, character) for character in caption).translate(_MORE_LATEX)
     return f"\\begin{{table}}\n\\centering\n\\caption{{{escaped}}}\n{_format_results(rows, 'latex')}\\end{{table}}\n"
 
 
 def as_csv(rows: ResultRows) -> str:
-    """Each number has a column of its own."""
+    """Format the rows as CSV. Each number of a Spread or an Interval gets its own column."""
     flat = []
     for row in rows:
         cells: dict[str, Cell] = {}
@@ -100,7 +100,7 @@ def as_csv(rows: ResultRows) -> str:
 
 
 def score_rows(scores: Mapping[str, Any]) -> list[list[object]]:
-    """Each type's scores in percent, the commonest first, and then the averages."""
+    """Return table rows of scores in percent: each type, the most frequent first, and then the averages."""
     types = sorted(scores["per_type"].items(), key=lambda item: -item[1]["support"])
     averages = [("all (micro)", scores), *([("macro", scores["macro"])] if "macro" in scores else [])]
     body = [

@@ -18,7 +18,7 @@ def wants_colour(file: TextIO) -> bool:
 
 
 def highlight_text(document: Document, *, colour: bool) -> str:
-    """Without colour, an entity reads `[头痛 symptom]`."""
+    """Return the text with its entities highlighted. Without colour, an entity is shown as `[头痛 symptom]`."""
     parts = []
     styles = [Style()]
     for piece in nest_entities(document.text, document.entities):

@@ -1,4 +1,4 @@
-"""Dictionaries and rule files: a term or pattern, its type and perhaps a concept, on each line."""
+"""Reading dictionaries and rule files. Each line has a term or pattern, its type and an optional concept."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -40,7 +40,7 @@ _ASIDE_HEADING = re.compile(
 )
 _HEAD_IT = "Give the file a header such as term, type, concept, and call any other column a remark or a count."
 NUMBER = re.compile(r"[\d.]+")
-_COUNT = re.compile(r"\s+\d+(\s+[a-z]{1,4})?\s*$")  # A word list of jieba's has a frequency and a part of speech.
+_COUNT = re.compile(r"\s+\d+(\s+[a-z]{1,4})?\s*$")  # jieba's lists add a frequency and a part of speech.
 
 
 class Entry(NamedTuple):
@@ -50,7 +50,10 @@ class Entry(NamedTuple):
 
 
 def read_dictionary(paths: Sequence[str | Path], untyped: str | None = None) -> Lexicon:
-    """A later file's word on a term stands. `untyped` is the type of terms that have none."""
+    """Read dictionary files into one Lexicon. If several files list a term, the last one wins.
+
+    `untyped` is the type to give to terms that have none.
+    """
     terms: dict[str, Term] = {}
     for path in paths:
         terms |= read_terms(path, untyped)
@@ -78,7 +81,10 @@ def read_terms(path: str | Path, untyped: str | None = None) -> dict[str, Term]:
 
 
 def read_entries(path: str | Path, *, untyped: str | None = None, patterns: bool = False) -> Iterator[Entry]:
-    """`patterns` may hold commas, quotes and spaces, so only a tab or a workbook's cell can end one."""
+    """Yield the entries of a dictionary, or of a rule file if `patterns` is true.
+
+    A pattern may contain commas, quotes and spaces, so only a tab or the end of a workbook cell ends it.
+    """
     reading = Reading(path, ReadConfig())
     rows = read_rows(reading, lambda rows: _split_plain(rows, reading, untyped), only_tabs=patterns)
     stripped = ((place, [cell.strip() for cell in cells]) for place, cells in _close_gaps(rows))
@@ -90,7 +96,7 @@ def read_entries(path: str | Path, *, untyped: str | None = None, patterns: bool
             header = cells
             continue
         if len(header) > 2:
-            concept = _concept_under(header, cells, reading, place)
+            concept = _find_concept(header, cells, reading, place)
             cells = cells[:3] + cells[len(header) :]
         elif concept.isdecimal() and label and not NUMBER.fullmatch(label):
             raise reading.error(f"The third column has a whole number, a count or a code. {_HEAD_IT}", place)
@@ -105,8 +111,11 @@ def read_entries(path: str | Path, *, untyped: str | None = None, patterns: bool
         yield Entry(place, words, Term(None if label in _FORBIDDING else label, concept or None))
 
 
-def _concept_under(header: Sequence[str], cells: Sequence[str], reading: Reading, place: str) -> str:
-    """Terms with the same concept are counted as one finding, so a remark or a count must never be taken for one."""
+def _find_concept(header: Sequence[str], cells: Sequence[str], reading: Reading, place: str) -> str:
+    """Return the row's concept, using the header to find its column. Raise if the header is ambiguous.
+
+    Terms with the same concept are counted as one finding, so a remark or a count must never be read as a concept.
+    """
     filled = [(name.lower(), cell) for name, cell in zip(header[2:], cells[2:], strict=False) if cell]
     filled = [(name, cell) for name, cell in filled if not _ASIDE_HEADING.search(name)]
     if any(not _CONCEPT_HEADING.search(name) for name, _ in filled) or len(filled) > 1:
@@ -124,7 +133,10 @@ def _split_plain(rows: Sequence[TermRow], reading: Reading, untyped: str | None)
 
 
 def _close_gaps(rows: Sequence[TermRow]) -> Iterator[TermRow]:
-    """People align columns with several tabs. A cell after such a gap is a type if another line uses it as one."""
+    """Remove the empty cells that appear when people align columns with several tabs.
+
+    A row is changed only if the cell after the gap is used as a type on some line.
+    """
     types = {cells[1].strip() for _, cells in rows if len(cells) > 1}
     # Under a header with more columns, an empty cell is really empty.
     has_wide_header = any(len(cells) > 3 and cells[1].strip().lower() in HEADINGS[1] for _, cells in rows[:1])
@@ -134,7 +146,7 @@ def _close_gaps(rows: Sequence[TermRow]) -> Iterator[TermRow]:
 
 
 def is_plain_entry(words: str, label: str) -> bool:
-    """Whether the two, with a tab between them, would be read back as just that."""
+    """Return whether a line with this term, a tab and this label would be read back as the same entry."""
     words, is_type = (
         words.strip(),
         not (NUMBER.fullmatch(label) or label in _FORBIDDING or label.lower() in HEADINGS[1]),
@@ -143,7 +155,7 @@ def is_plain_entry(words: str, label: str) -> bool:
 
 
 def with_terms(path: Path, terms: Mapping[str, str]) -> str:
-    """What the dictionary holds, comments and all, and then these terms."""
+    """Return the dictionary file's contents, including comments, with these terms appended."""
     earlier = read_whole_text(path) if path.exists() else ""
     if any("\t" not in entry.strip() for entry in filter(is_entry, earlier.splitlines())):
         raise MednerError(

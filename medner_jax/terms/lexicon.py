@@ -1,4 +1,4 @@
-"""Typed terms, and finding them in a text by bidirectional maximum matching."""
+"""A gazetteer of typed terms, matched in a text by bidirectional maximum matching."""
 
 import functools
 import re
@@ -25,12 +25,12 @@ class Term(NamedTuple):
 
 
 def lookup_key(term: str) -> str:
-    """Equal for terms that match the same texts."""
+    """Normalise a term. Terms with the same key match the same texts."""
     return fold_visible(term)[0].strip()
 
 
 class Lexicon:
-    """`terms` maps each `lookup_key` to what it means."""
+    """Finds terms in texts. `terms` maps each term's `lookup_key` to its type and concept."""
 
     def __init__(self, terms: Mapping[str, Term]) -> None:
         self.terms = terms
@@ -42,7 +42,7 @@ class Lexicon:
         self._backward = ahocorasick_rs.AhoCorasick([p[::-1] for p in patterns], longest, store_patterns=False)
 
     def __reduce__(self) -> tuple[type, tuple]:
-        """For a worker process, which builds the automata again: they cannot be pickled."""
+        """Pickle only the terms. The automata cannot be pickled, so a worker process builds them again."""
         return Lexicon, (self.terms,)
 
     @functools.cached_property
@@ -50,23 +50,23 @@ class Lexicon:
         return zlib.crc32(ascii(self.terms).encode())
 
     def matches(self, text: str) -> list[tuple[int, int, Term]]:
-        """In reading order, with no overlaps. Forbidden terms are matched too, so 痛快 can hide 痛."""
+        """Return non-overlapping matches in reading order. Forbidden terms match too, so 痛快 can block 痛."""
         visible, offsets = fold_visible(text)
         visible, length = _with_word_edges(visible), len(visible)
         forward = self._forward.find_matches_as_indexes(visible)
         mirrored = self._backward.find_matches_as_indexes(visible[::-1])
         backward = [(index, length - end, length - start) for index, start, end in reversed(mirrored)]
-        chosen = backward if forward == backward else _reconciled(forward, backward)
+        chosen = backward if forward == backward else _reconcile_passes(forward, backward)
         return [(offsets[start], offsets[end - 1] + 1, self._meanings[index]) for index, start, end in chosen]
 
     def merge_matches(
         self, text: str, behind: Sequence[Entity] = (), ahead: Sequence[Entity] = (), *, nested: bool = False
     ) -> list[Entity]:
-        """The terms, which give way to the entities `ahead`, and what they leave of those `behind`.
+        """Merge the text's matches with entities. On overlap, `ahead` wins, then the dictionary, then `behind`.
 
-        A forbidden term removes those behind that lie within it. A term that the model found too keeps its score.
-        A term inside a longer entity gives way to it: 门静脉高血压 is not 高血压. A `nested` model keeps both, and its
-        entities also stay if they lie within a term.
+        A forbidden term removes the entities of `behind` that lie inside it. A match that is also in `behind` keeps
+        that entity's score. A match inside a longer entity is dropped, because 门静脉高血压 is not 高血压. With
+        `nested`, both are kept, and so is an entity that lies inside a match.
         """
         matches = self.matches(text)
         forbidden_until = {place: end for start, end, term in matches if not term.label for place in range(start, end)}
@@ -88,31 +88,32 @@ class Lexicon:
 
 
 def _with_word_edges(folded: str) -> str:
-    """The first and last character of each Latin word and number are recoded, so CT is not found in doctor."""
-    return _WORD.sub(_recoded, folded)
+    """Recode the first and last character of each Latin word and number, so that CT does not match in "doctor"."""
+    return _WORD.sub(_recode_edges, folded)
 
 
-def _recoded(match: re.Match[str]) -> str:
+def _recode_edges(match: re.Match[str]) -> str:
     word = match[0]
     if len(word) == 1:
         return chr(_ONLY + ord(word))
     return chr(_FIRST + ord(word[0])) + word[1:-1] + chr(_LAST + ord(word[-1]))
 
 
-def _reconciled(forward: Sequence[Match], backward: Sequence[Match]) -> Iterator[Match]:
-    """Wherever the passes differ: fewer segments, then fewer of one character, then the backward pass.
+def _reconcile_passes(forward: Sequence[Match], backward: Sequence[Match]) -> Iterator[Match]:
+    """Choose between the forward and backward matches where they differ.
 
-    Each such stretch is settled alone, so that a match does not depend on distant text.
+    Prefer fewer segments, then fewer single-character segments, then the backward pass. Each group of overlapping
+    matches is decided separately, so that a match does not depend on distant text.
     """
     ahead, behind = set(forward), set(backward)
     chosen = ahead & behind
-    for stretch in _overlapping(ahead ^ behind):
+    for stretch in _group_overlapping(ahead ^ behind):
         passes = ([match for match in stretch if match in own] for own in (behind, ahead))
         chosen.update(min(passes, key=_segment_counts))
     return iter(sorted(chosen, key=lambda match: match[1]))
 
 
-def _overlapping(matches: Iterable[Match]) -> list[list[Match]]:
+def _group_overlapping(matches: Iterable[Match]) -> list[list[Match]]:
     stretches: list[list[Match]] = []
     reach = 0
     for match in sorted(matches, key=lambda match: match[1]):
@@ -124,6 +125,9 @@ def _overlapping(matches: Iterable[Match]) -> list[list[Match]]:
 
 
 def _segment_counts(matches: Sequence[Match]) -> tuple[int, int]:
-    """All segments, and those of one character, less the stretch's length. An unmatched character is a segment."""
+    """Count all segments and the single-character ones. An unmatched character counts as a segment.
+
+    Both counts have the length of the stretch subtracted, which is the same for both passes.
+    """
     lengths = [end - start for _, start, end in matches if end - start > 1]
     return len(lengths) - sum(lengths), -sum(lengths)

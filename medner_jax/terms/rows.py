@@ -18,9 +18,10 @@ class TermRow(NamedTuple):
 def read_rows(
     reading: Reading, split_plain: Callable[[Sequence[TermRow]], list[TermRow]], *, only_tabs: bool = False
 ) -> list[TermRow]:
-    """Skips blank lines and comments. If no tab or comma separates the cells, `split_plain` divides the lines.
+    """Read a file's rows, skipping blank lines and comments.
 
-    With `only_tabs`, quote marks and commas are ordinary characters, as they must be in a regular expression.
+    `split_plain` splits the lines of a text file that has no tabs and is not a .csv file. With `only_tabs`, quote marks
+    and commas are ordinary characters, as they must be in a regular expression.
     """
     path = Path(reading.source).expanduser()
     if path.suffix.lower() == ".xlsx":

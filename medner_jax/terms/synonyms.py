@@ -1,4 +1,4 @@
-"""The concept under which different ways of saying a finding are counted together."""
+"""Mapping the synonyms of a finding to one concept, so that they are counted together."""
 
 import functools
 import re
@@ -19,11 +19,14 @@ class Synonyms:
         self._usual = _concepts((_DATA / "synonyms.txt").read_text(encoding="utf-8"), "the packaged synonyms")
         self.own = _concepts(read_whole_text(Path(own).expanduser()), str(own)) if own else {}
         self.endings = frozenset(word[start:] for word in (*self._usual, *self.own) for start in range(len(word) + 1))
-        """Every listed word, and each of its ends."""
+        """Every listed word and all of its suffixes."""
         self.concept = functools.lru_cache(maxsize=4096)(self._concept)
 
     def narrower_concept(self, text: str, start: int, end: int) -> str | None:
-        """The name of a mention with the words before it, if those make it another finding. `text` is folded."""
+        """Return the name of the more specific finding that a mention forms with the qualifier before it, or None.
+
+        For example, 门静脉 before 高血压 makes a different finding. `text` must be folded.
+        """
         qualifiers = _qualifiers().get(self._usual.get(text[start:end], ""))
         if not qualifiers:
             return None
@@ -32,14 +35,18 @@ class Synonyms:
         return None if first is None else self.column(text[first:end])
 
     def _concept(self, mention: str, stated: str | None = None) -> str | None:
-        """The user's list comes first, then the concept that a file has `stated`, then the packaged list."""
+        """Return the mention's concept, or None.
+
+        The user's list has priority, then the concept `stated` in the input file, then the packaged list.
+        """
         key = comparable(mention)
         usual = stated or self._usual.get(key)
-        is_part = stated and comparable(stated)[1:].endswith(key)  # A longer term is another finding.
+        # If the mention is only the end of the stated term, that term is a different finding.
+        is_part = stated and comparable(stated)[1:].endswith(key)
         return (None if is_part else self.own.get(key)) or (usual and self.own.get(comparable(usual), usual))
 
     def column(self, mention: str, stated: str | None = None) -> str:
-        """The name under which mentions are counted together, whether or not any list has them."""
+        """Return the name to count the mention under: its concept, or its normalised text if it has no concept."""
         concept = self.concept(mention, stated)
         return (concept and self.concept(concept)) or concept or comparable(mention)
 
@@ -56,7 +63,7 @@ def _concepts(text: str, source: str) -> dict[str, str]:
 
 @functools.cache
 def _qualifiers() -> dict[str, set[str]]:
-    """For a concept, the words that make another finding of it."""
+    """Map each concept to the words that turn it into a different finding when they come before it."""
     qualifiers: dict[str, set[str]] = {}
     for group in tomllib.loads((_DATA / "narrower.toml").read_text(encoding="utf-8"))["after"]:
         for concept in group["concepts"].split():

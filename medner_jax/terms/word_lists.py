@@ -1,4 +1,4 @@
-"""Word lists: a word on each line, perhaps beside its number, frequency, type or part of speech."""
+"""Reading word lists. Each line has a word, and may also have its number, frequency, type or part of speech."""
 
 import itertools
 import re
@@ -17,7 +17,7 @@ _MOST_COLUMNS = 20
 
 
 def read_columns(path: str | Path) -> list[set[str]]:
-    """Each column's cells as lookup keys, without numbers and headings. The caller tells which has the words."""
+    """Return each column as a set of lookup keys, without numbers and headings. The caller picks the word column."""
     reading = Reading(path, ReadConfig())
     rows = [row.cells for row in read_rows(reading, _split_plain)]
     if max(map(len, rows), default=0) > _MOST_COLUMNS:
@@ -30,7 +30,7 @@ def read_columns(path: str | Path) -> list[set[str]]:
 
 
 def _split_plain(rows: Sequence[TermRow]) -> list[TermRow]:
-    """Spaces separate columns only if most lines have them. A few such lines may be terms like "vitamin C"."""
+    """Split at spaces and commas only if most lines have them. Otherwise they are part of terms like "vitamin C"."""
     entries = [(place, line.strip()) for place, (line,) in rows]
     has_columns = 2 * sum(bool(_GAP.search(line)) for _, line in entries) > len(entries)
     return [TermRow(place, _GAP.split(line) if has_columns else [_TRAILING.sub("", line)]) for place, line in entries]

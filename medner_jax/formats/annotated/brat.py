@@ -1,4 +1,4 @@
-"""brat standoff: `name.txt` beside `name.ann`."""
+"""Reading brat's standoff format: a text in `name.txt`, and its annotations in `name.ann`."""
 
 import codecs
 import dataclasses
@@ -23,7 +23,7 @@ _BRAT = Usual(crlf=ANY.crlf)
 
 
 def brat_item(path: Path, reading: Reading) -> Iterator[tuple[str, Item]]:
-    """One document. An empty `.ann` is what brat makes for a text that nobody has opened."""
+    """Yield the document of one brat pair. An empty `.ann` means unannotated: brat creates one for every new text."""
     text_path, spans_path = path.with_suffix(".txt"), path.with_suffix(".ann")
     if not text_path.is_file():
         raise reading.error(f"Its text, {text_path.name}, is not beside it.")
@@ -54,7 +54,7 @@ def _entities(text: str, numbered: list[tuple[int, str]], reading: Reading, *, h
             )
         elif line[0] not in "AM":
             reading.note("relations, events and notes, which are not read")
-    if has_mark and _counts_the_mark(text, [mark for *_, marks in spans for mark in marks]):
+    if has_mark and _offsets_count_bom(text, [mark for *_, marks in spans for mark in marks]):
         for *_, marks in spans:
             marks[:] = [mark._replace(start=mark.start - 1, end=mark.end and mark.end - 1) for mark in marks]
     offsets = OffsetReader([Marked(text, [mark for *_, marks in spans for mark in marks], _BRAT)], reading)
@@ -62,7 +62,7 @@ def _entities(text: str, numbered: list[tuple[int, str]], reading: Reading, *, h
     problems = []
     for number, name, places, marks in spans:
         try:
-            for entity in _joined(
+            for entity in _join_fragments(
                 offsets.entities(Marked(text, marks, _BRAT)),
                 text,
                 f"{name} is discontinuous ({places})",
@@ -78,8 +78,11 @@ def _entities(text: str, numbered: list[tuple[int, str]], reading: Reading, *, h
     return tuple(entities.values())
 
 
-def _counts_the_mark(text: str, marks: list[Mark]) -> bool:
-    """brat counts a byte-order mark as a character, and scripts mostly do not. The mentions show which this is."""
+def _offsets_count_bom(text: str, marks: list[Mark]) -> bool:
+    """Return whether the offsets count the byte-order mark, judging by which way fits more stored mentions.
+
+    brat counts it as a character, but most scripts do not.
+    """
 
     def fitting(counted: str) -> int:
         forms = (counted, counted.replace("\r\n", "\n"))
@@ -100,7 +103,7 @@ def _attributes(ann_lines: Iterable[str]) -> dict[str, dict[str, Any]]:
 
 
 def _fragments(label: str, places: str, mention: str | None, attributes: dict[str, Any]) -> list[Mark]:
-    """The mention is its fragments joined by one space, so their lengths divide it."""
+    """Return a Mark for each fragment of a span. brat joins their mentions with one space, so split by length."""
     bounds = [tuple(map(int, place.split())) for place in places.split(";")]
     if len(bounds) == 1:
         return [make_mark(bounds[0][0], bounds[0][1], label, mention or None, attributes)]
@@ -113,7 +116,7 @@ def _fragments(label: str, places: str, mention: str | None, attributes: dict[st
     return [mark for mark in marks if mark.start != mark.end]
 
 
-def _joined(fragments: tuple[Entity, ...], text: str, fault: str, reading: Reading) -> tuple[Entity, ...]:
+def _join_fragments(fragments: tuple[Entity, ...], text: str, fault: str, reading: Reading) -> tuple[Entity, ...]:
     if len(fragments) < 2:
         return fragments
     ordered = sorted(fragments, key=lambda fragment: fragment.start)

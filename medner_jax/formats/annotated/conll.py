@@ -11,23 +11,26 @@ from medner_jax.records import Document
 
 Line = tuple[int, str]
 
-_GAP = re.compile(r"[ \t]+")  # Not str.split: an ideographic or no-break space can be the token.
+_GAP = re.compile(r"[ \t]+")  # Not str.split, because the token can be an ideographic or no-break space.
 _COMMENT = re.compile(r"-DOCSTART-|# \w+ ?[=:]")
 _UNMISTAKABLE_TAG = re.compile(r"[ \t](O|[BIMESLU][-_]\S+)(\s|$)", re.IGNORECASE)
 _TAGGED_CHARACTER = re.compile(r".\d?[ \t](O|[BIMESLU][-_]\S+)\s*")
 _SAMPLE_LINES = 500
 UNREVIEWED_MARK = "# reviewed = false"
-"""A comment above each text whose tags a machine made."""
+"""The comment line that is written above each machine-labelled text."""
 
 
 def looks_like_conll(lines: Iterable[str]) -> bool:
     lines = list(lines)
-    # A bare letter at the end of each line may be a vitamin or a sex.
-    return _shape(lines) is not None and any(map(_UNMISTAKABLE_TAG.search, lines))
+    # Require one clear tag, because a single letter at the end of a line may be a vitamin (B) or a sex (M).
+    return _detect_columns(lines) is not None and any(map(_UNMISTAKABLE_TAG.search, lines))
 
 
 def has_tagged_characters(lines: Sequence[str]) -> bool:
-    """Nobody's texts look like this: nearly every line is one character and a tag, and some tags have a type."""
+    """Return whether nearly every line is one character and a tag, and some tags have a type.
+
+    This is a stricter test than `looks_like_conll`. Ordinary text does not pass it.
+    """
     filled = [line for line in lines if line.strip() and not _COMMENT.match(line)]
     tagged = list(filter(None, map(_TAGGED_CHARACTER.fullmatch, filled)))
     return len(tagged) > 0.9 * len(filled) and any(match[1] != "O" for match in tagged)
@@ -39,12 +42,12 @@ def read_conll(lines: Iterable[Line], reading: Reading) -> list[Document]:
         list(_blocks(lines)),
         {n + 1 for n, line in lines if line.strip("\ufeff \t\r\n") == UNREVIEWED_MARK},
     )
-    shape = _shape([line for _, line in itertools.islice(itertools.chain(*blocks), _SAMPLE_LINES)])
+    shape = _detect_columns([line for _, line in itertools.islice(itertools.chain(*blocks), _SAMPLE_LINES)])
     if blocks and shape is None:
         raise reading.error("These are not lines of a token and its tag, such as `头 B-symptom`.")
     width, tag_column = shape or (2, 1)
     placed = ((f"line {block[0][0]}", block) for block in blocks)
-    sequences = list(reading.each(placed, lambda block: _tagged(block, width, tag_column)))
+    sequences = list(reading.each(placed, lambda block: _parse_block(block, width, tag_column)))
     scheme = scheme_of([sequence for _, sequence in sequences])
     numbered = bool(sequences) and all(_has_position_digits(sequence.tokens) for _, sequence in sequences)
 
@@ -58,7 +61,7 @@ def read_conll(lines: Iterable[Line], reading: Reading) -> list[Document]:
 
 
 def _blocks(lines: Iterable[Line]) -> Iterator[list[Line]]:
-    # Files joined with `cat` have a byte-order mark at each seam.
+    # Files joined with `cat` can have a byte-order mark at the start of each part.
     trimmed = (
         (n, (line[1:] if line[:1] == "\ufeff" and line[1:2] not in " \t" else line).rstrip()) for n, line in lines
     )
@@ -71,13 +74,13 @@ def _columns(line: str, width: int | None = None) -> list[str]:
     columns = _GAP.split(line)
     if columns[0]:
         return columns
-    # What leads is either indentation or the token itself.
+    # The leading whitespace is either indentation or the token itself.
     indented = len(columns) - 1 == width if width else len(columns) > 2
     return columns[1:] if indented else ["\t" if line[:2] == "\t\t" else " ", *columns[1:]]
 
 
-def _shape(lines: Sequence[str]) -> tuple[int, int] | None:
-    """The usual number of columns, and the last of them that mostly holds tags."""
+def _detect_columns(lines: Sequence[str]) -> tuple[int, int] | None:
+    """Return the most common number of columns and the last column that mostly holds tags, or None."""
     rows = [_columns(line.rstrip()) for line in lines if line.strip() and not _COMMENT.match(line)]
     widths = Counter(len(row) for row in rows if len(row) > 1)
     if not widths:
@@ -89,7 +92,7 @@ def _shape(lines: Sequence[str]) -> tuple[int, int] | None:
     return None
 
 
-def _tagged(block: Sequence[Line], width: int, tag_column: int) -> Tagged:
+def _parse_block(block: Sequence[Line], width: int, tag_column: int) -> Tagged:
     tokens, tags = [], []
     for number, line in block:
         columns = _columns(line, width)
@@ -109,5 +112,5 @@ def _tagged(block: Sequence[Line], width: int, tag_column: int) -> Tagged:
 
 
 def _has_position_digits(tokens: Sequence[str]) -> bool:
-    """Weibo's corpus follows each character with its position in its word: 口0 腔1."""
+    """Return whether each token ends in its position within its word, as in the Weibo corpus: 口0 腔1."""
     return tokens[0].endswith("0") and all(len(token) > 1 and token[-1] in "0123456789" for token in tokens)

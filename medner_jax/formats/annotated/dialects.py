@@ -9,7 +9,7 @@ from medner_jax.records import DETAIL_TYPES
 
 
 class Dialect(NamedTuple):
-    """The keys of one span."""
+    """The keys that a format uses for a span, and its usual offset conventions."""
 
     start: str
     end: str | None
@@ -32,19 +32,19 @@ DIALECTS = {
 _MENTIONS = ("text", "entity", "mention", "word")
 SPAN_LISTS = ("entities", "mention_data", "label", "labels", "spans")
 STATED_OFFSETS = "offset_unit"
-"""A record's own word on how it counts, which our doccano output gives where it matters."""
+"""The key in which a record states its offset unit. Our doccano output writes it for texts where the unit matters."""
 
 _JSON_TYPES: dict[str, Any] = {name: int | float if kind is float else kind for name, kind in DETAIL_TYPES.items()}
 
 
 def holds_spans(value: Any) -> bool:
-    """As opposed to nothing, or to a list of categories."""
+    """Return whether the value holds spans, rather than being empty or a list of categories."""
     parts = list(value.values()) if isinstance(value, dict) else value
     return isinstance(parts, list) and bool(parts) and isinstance(parts[0], list | dict)
 
 
 def span_list_key(record: Mapping[str, Any]) -> str | None:
-    """Where a record keeps its spans, or None if nobody has annotated it."""
+    """Return the key that holds the record's spans, or None if the record is not annotated."""
     present = [key for key in SPAN_LISTS if isinstance(record.get(key), list | dict)]
     filled = [key for key in present if holds_spans(record[key])] or [key for key in present if record[key]]
     if filled and not record.get("entities", True) and "entities" in present:
@@ -59,7 +59,7 @@ def read_spans(text: str, record: Mapping[str, Any], key: str) -> Marked:
     if isinstance(spans, dict):
         return Marked(text, list(_cluener_marks(spans)), _CLUENER)
     dialects = [_dialect_of(span) for span in spans]
-    marks = [_mark(span, dialect) for span, dialect in zip(spans, dialects, strict=True)]
+    marks = [_parse_span(span, dialect) for span, dialect in zip(spans, dialects, strict=True)]
     usual = dialects[0].usual if dialects else Usual()
     stated = Convention("exclusive", stated_unit, "two") if stated_unit in ANY.offset_unit else None
     return Marked(text, marks, usual, stated, key in ("label", "labels") or DIALECTS["doccano"] in dialects)
@@ -74,7 +74,7 @@ def _dialect_of(span: Any) -> Dialect:
     raise BadRecord('A span is in no known form. The native one is {"start": 0, "end": 2, "label": "symptom"}.')
 
 
-def _mark(span: Any, dialect: Dialect) -> Mark:
+def _parse_span(span: Any, dialect: Dialect) -> Mark:
     rest = dict(zip("012", span, strict=True)) if dialect is _TRIPLE else dict(span)
     start, label = rest.pop(dialect.start), rest.pop(dialect.label)
     end = offset(rest.pop(dialect.end)) if dialect.end else None
@@ -94,7 +94,7 @@ def _cluener_marks(by_label: dict) -> Iterator[Mark]:
 
 
 def make_mark(start: Any, end: Any, label: Any, mention: Any, rest: Mapping[str, Any]) -> Mark:
-    """Checks a span's values. Of `rest`, what an Entity has a place for goes there, and the others to its fields."""
+    """Validate a span and return its Mark. Keys of `rest` become Entity attributes if they fit, or else `fields`."""
     if not isinstance(label, str) or not label.strip() or not label.strip().isprintable():
         raise BadRecord("A span's label is missing, or is not a name.", "Write each label as a name, such as drug.")
     if not isinstance(mention, str | None):
@@ -111,7 +111,7 @@ def make_mark(start: Any, end: Any, label: Any, mention: Any, rest: Mapping[str,
 
 
 def offset(value: Any) -> int:
-    """A whole number, also as a spreadsheet or ChineseBLUE writes one."""
+    """Parse an offset. It may be an int, a whole float or a string, as in spreadsheets and ChineseBLUE."""
     if isinstance(value, str) and len(value) < 20 and value.strip().removesuffix(".0").isdecimal():
         return int(value.strip().removesuffix(".0"))
     if type(value) is int or (isinstance(value, float) and value.is_integer()):

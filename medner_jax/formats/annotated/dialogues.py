@@ -63,7 +63,8 @@ def _entities(turn: Mapping[str, Any], layout: _Layout, reading: Reading) -> tup
     statuses, concepts = (
         value if isinstance(value := turn.get(key), list) else [] for key in (layout.statuses, layout.concepts)
     )
-    # IOB1 lets an I begin an entity. That reading stands if the turn lists as many statuses as it gives symptoms.
+    # Try IOB1 first, where I may begin an entity. Keep the result only if all its entities are symptoms
+    # and the turn lists one status for each.
     _, entities = entities_of(Tagged(text, tags), "IOB1", reading)
     symptoms = [entity for entity in entities if entity.label.lower() == "symptom"]
     if len(symptoms) != len(statuses) or len(symptoms) != len(entities):

@@ -1,4 +1,7 @@
-"""doccano exports a text that nobody has opened just like one that has no entities. The whole file must decide."""
+"""Deciding whether doccano rows with no spans are unannotated or have no entities.
+
+doccano exports both in the same way, so the decision is based on the whole file.
+"""
 
 import dataclasses
 import itertools
@@ -12,7 +15,7 @@ _LONGEST_GAP = 2
 
 
 def without_unfinished_rows(documents: Sequence[Document], reading: Reading) -> list[Document]:
-    """If the work looks unfinished, the empty rows become texts that nobody has annotated."""
+    """Mark the empty rows as unannotated if the labelling looks unfinished, or if --empty-rows says so."""
     unclear = [d.annotated and not (d.entities or d.awaits_review or d.fields.get(REVIEWED) is True) for d in documents]
     choice = reading.options.empty_rows
     if choice == "auto":
@@ -28,13 +31,16 @@ def without_unfinished_rows(documents: Sequence[Document], reading: Reading) -> 
 
 
 def _without_mark(document: Document) -> Document:
-    """Our own doccano output marks a reviewed text that has no entities."""
+    """Remove the `reviewed` field that our doccano output adds to a reviewed text with no entities."""
     if document.entities or document.fields.get(REVIEWED) is not True:
         return document
     return dataclasses.replace(document, fields={k: v for k, v in document.fields.items() if k != REVIEWED})
 
 
 def _looks_unfinished(empty: Sequence[bool]) -> bool:
-    """People label in order. Only a few empty rows, each soon followed by a labelled one, can have been looked at."""
+    """Return whether there is a long run of empty rows, at least half are empty, or the last one is empty.
+
+    People label in order, so an empty row was probably checked only if a labelled row follows soon.
+    """
     longest = max((len(list(rows)) for is_empty, rows in itertools.groupby(empty) if is_empty), default=0)
     return longest > _LONGEST_GAP or 2 * sum(empty) >= len(empty) or empty[-1]

@@ -1,4 +1,4 @@
-"""A table with one row for each entity, and the way back from one."""
+"""Reading tables, including those with one row for each entity. `writers/entity_rows.py` writes that layout."""
 
 import dataclasses
 import itertools
@@ -26,7 +26,11 @@ def is_ours(column: str) -> bool:
 def table_items(
     rows: Iterable[tuple[str, Row]], reading: Reading, *, from_csv: bool, annotations: bool
 ) -> Iterator[tuple[str, Item]]:
-    """With `annotations`, a table that has start, end and label columns is read as entities, grouped by text."""
+    """Yield an item for each row of a table.
+
+    With `annotations`, if the table has start, end and label columns, each row is an entity, and the rows of one text
+    form one item.
+    """
 
     def owner(placed: tuple[str, Row]) -> Any:
         cells, text_columns, sheet = placed[1]
@@ -34,11 +38,11 @@ def table_items(
             return None
         return (cells["document"],) if "document" in cells else (sheet, cells.get("id"), cells[text_columns[0]])
 
-    rows = _with_dialogues_continued(rows, reading)
+    rows = _fill_dialogue_ids(rows, reading)
     if not annotations:
         yield from reading.each(rows, _plain_item)
         return
-    # Sorting a sheet scatters a text's rows.
+    # Group over the whole table, because a text's rows are not adjacent if the user sorted the sheet.
     grouped: dict[Any, list[tuple[str, Row]]] = {}
     for place, row in rows:
         cells = row.cells
@@ -50,24 +54,28 @@ def table_items(
         if any(cell != "" for cell in placed[1].cells.values()):
             grouped.setdefault(owner(placed) or placed[0], []).append(placed)
     numbers = {key: str(key[0]) for key in grouped if isinstance(key, tuple) and len(key) == 1}
-    if len(numbers) == len(grouped) and all(map(str.isdecimal, numbers.values())):  # A dialogue's order matters.
+    # Restore the original order of the documents, which matters for a dialogue's turns.
+    if len(numbers) == len(grouped) and all(map(str.isdecimal, numbers.values())):
         grouped = dict(sorted(grouped.items(), key=lambda item: (len(numbers[item[0]]), numbers[item[0]])))
     groups = ((group[0][0], (key, [row for _, row in group])) for key, group in grouped.items())
     yield from reading.each(
-        groups, lambda pair: _plain_item(pair[1][0]) if isinstance(pair[0], str) else _item(pair[1], from_csv)
+        groups, lambda pair: _plain_item(pair[1][0]) if isinstance(pair[0], str) else _item_from_rows(pair[1], from_csv)
     )
 
 
 def _plain_item(row: Row) -> Item:
-    return _on_sheet(plain_item(row.cells, row.text_columns), row.sheet)
+    return _set_sheet(plain_item(row.cells, row.text_columns), row.sheet)
 
 
-def _on_sheet(item: Item, sheet: str | None) -> Item:
+def _set_sheet(item: Item, sheet: str | None) -> Item:
     return item._replace(document=dataclasses.replace(item.document, origin=Origin(sheet=sheet))) if sheet else item
 
 
-def _with_dialogues_continued(rows: Iterable[tuple[str, Row]], reading: Reading) -> Iterator[tuple[str, Row]]:
-    """People write a dialogue's number on its first turn alone. Our own tables, with `document`, always repeat it."""
+def _fill_dialogue_ids(rows: Iterable[tuple[str, Row]], reading: Reading) -> Iterator[tuple[str, Row]]:
+    """Fill a blank dialogue cell from the row above, because people often number only the first turn.
+
+    Our own tables (with a `document` column) repeat the number on every row, so they are left unchanged.
+    """
     dialogue, sheet = "", None
     for place, row in rows:
         cells = row.cells
@@ -80,11 +88,11 @@ def _with_dialogues_continued(rows: Iterable[tuple[str, Row]], reading: Reading)
         yield place, row
 
 
-def _item(rows: list[Row], from_csv: bool) -> Item:
+def _item_from_rows(rows: list[Row], from_csv: bool) -> Item:
     text_column = rows[0].text_columns[0]
     written_here = {"document", "entity"} <= rows[0].cells.keys()
     table = [
-        {name: _unescaped(cell) if from_csv and written_here else cell for name, cell in row.cells.items()}
+        {name: _unescape_formula(cell) if from_csv and written_here else cell for name, cell in row.cells.items()}
         for row in rows
     ]
     passages = sorted({(offset(cells.get("text_start") or 0), str(cells[text_column])) for cells in table})
@@ -102,10 +110,10 @@ def _item(rows: list[Row], from_csv: bool) -> Item:
 
     names = [name for name in table[0] if not is_ours(name) and name != text_column]
     fields = {name: next((cells[name] for cells in table if cells.get(name, "") != ""), "") for name in names}
-    return _on_sheet(make_item(text, fields)._replace(annotation=annotation), rows[0].sheet)
+    return _set_sheet(make_item(text, fields)._replace(annotation=annotation), rows[0].sheet)
 
 
-def _unescaped(cell: str) -> str:
+def _unescape_formula(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell
 
 
@@ -116,7 +124,7 @@ def _details(cells: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _parse_cell(cell: Any, kind: type | None) -> Any:
-    """A CSV file holds only strings. A cell that does not fit its type is left as it is."""
+    """Convert a cell to a float or bool, since CSV holds only strings. A cell that does not fit is left unchanged."""
     if kind is float and re.fullmatch(r"\d+\.?\d*(e-\d+)?", str(cell), re.IGNORECASE):
         return float(cell)
     return {"true": True, "false": False}.get(str(cell).lower(), cell) if kind is bool else cell

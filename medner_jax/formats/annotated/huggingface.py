@@ -12,20 +12,20 @@ from medner_jax.formats.hub_access import check_hub_access
 from medner_jax.formats.reading import Reading
 
 Records = tuple[Iterator[tuple[str, Any]], list[str]]
-"""Rows with their places, and the names of integer tags if the source has them."""
+"""The rows, each with its location for error messages, and the names of the integer tags if the source has them."""
 
 _ROWS_AT_ONCE = 1024
 
 
 def names_dataset(source: str | Path) -> bool:
-    """Whether this is for `open_dataset`: a Hub name, or a folder made by `save_to_disk`."""
+    """Return whether the source is one for `open_dataset`: a Hub name, or a folder made by `save_to_disk`."""
     path = Path(source)
     one_split = all((path / name).is_file() for name in ("state.json", "dataset_info.json"))
     return str(source).startswith("hf:") or (path / "dataset_dict.json").is_file() or one_split
 
 
 def open_dataset(name: str) -> Any:
-    """A saved folder, or `hf:owner/name`, with `:subset` after it where the dataset has several."""
+    """Open a folder made by `save_to_disk`, or a Hub dataset named `hf:owner/name` or `hf:owner/name:subset`."""
     import datasets
 
     repository, _, subset = name.removeprefix("hf:").partition(":")
@@ -43,12 +43,12 @@ def open_dataset(name: str) -> Any:
             if name.startswith("hf:")
             else datasets.load_from_disk(name)
         )
-    except Exception as error:  # Its failures come from many libraries.
+    except Exception as error:  # `datasets` raises exceptions from many other libraries.
         raise MednerError(f"Could not open the dataset {name}: {str(error).strip() or type(error).__name__}") from error
 
 
 def python_records(rows: Iterable[Any]) -> Records:
-    """A `Dataset`, or any iterable of Documents or records."""
+    """Return the rows and tag names of a `Dataset`, a DataFrame, or any iterable of Documents or records."""
     names: list[str] = []
     if "datasets" in sys.modules and hasattr(rows, "features"):
         dataset: Any = rows

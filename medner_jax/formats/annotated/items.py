@@ -1,4 +1,4 @@
-"""A text with its annotation still unread, so that `predict` can take the text of any record, sound or not."""
+"""Items: texts whose annotation is parsed only on demand, so `predict` can read a record with broken annotations."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -21,13 +21,13 @@ _RESERVED = ("text", "entities", PROVENANCE)
 class Item(NamedTuple):
     document: Document
     annotation: Callable[[], Annotation] = lambda: None
-    """Gives None if nobody has annotated the text."""
+    """Parses the annotation, or returns None if the text is not annotated."""
     states_provenance: bool = False
     """Whether its record had the `medner` key."""
 
 
 def plain_item(record: Mapping[str, Any], names: Sequence[str]) -> Item:
-    """Several text columns are joined by line breaks, and stay among the fields too."""
+    """Make an unannotated item. Several text columns are joined with line breaks, and are also kept as fields."""
     texts = [_as_text(record[name]) for name in names]
     columns, start = [], 0
     for name, text in zip(names, texts, strict=True):
@@ -40,14 +40,17 @@ def plain_item(record: Mapping[str, Any], names: Sequence[str]) -> Item:
 
 
 def make_item(text: Any, fields: Mapping[str, Any], *, columns: tuple[Column, ...] = ()) -> Item:
-    """Takes our own facts out of the fields. A field with a name that the output needs is kept as `input_<name>`."""
+    """Make an item, moving the dialogue, speaker and provenance from `fields` to the Document's attributes.
+
+    A field whose name the output format reserves is renamed to `input_<name>`.
+    """
     text, fields = checked_text(text), dict(fields)
     facts: dict[str, Any] = {"columns": columns}
     for key in ("dialogue", "speaker"):
         if type(fields.get(key)) in (str, int) and fields[key] != "":
             facts[key] = fields.pop(key)
     stored = take_provenance(fields, None if columns else text)
-    if fields.get(PROVENANCE) == "":  # A spreadsheet's other rows have it.
+    if fields.get(PROVENANCE) == "":  # A blank cell in a column that only other rows use.
         del fields[PROVENANCE]
     if not fields.keys().isdisjoint(_RESERVED):
         fields = {free_field_name(key, fields) if key in _RESERVED else key: value for key, value in fields.items()}
@@ -69,7 +72,7 @@ def _as_text(value: Any) -> str:
 
 
 def annotated_documents(items: Iterable[tuple[str, Item]], reading: Reading) -> list[Document]:
-    """Reads one file's annotations, by the conventions that the whole of it shows."""
+    """Parse one file's annotations, with the offset convention and tag scheme inferred from the whole file."""
     read = list(reading.each(items, lambda item: (item, item.annotation())))
     annotations = [annotation for _, (_, annotation) in read]
     offsets = OffsetReader([each for each in annotations if isinstance(each, Marked)], reading)

@@ -1,4 +1,4 @@
-"""Recognising a record, from JSON, Parquet or a dataset, by its keys."""
+"""Detecting a record's format from its keys. Records come from JSON, Parquet or a dataset."""
 
 import dataclasses
 import itertools
@@ -26,7 +26,7 @@ def items_of(
     annotations: bool,
     tag_names: Sequence[str] = (),
 ) -> Iterator[tuple[str, Item]]:
-    """Without `annotations`, only the texts are wanted, as for `predict`."""
+    """Yield the items of the records, with their locations. `annotations` is false if only the texts are needed."""
     names = reading.options.tag_names or tag_names
 
     def items(record: Any) -> list[tuple[str, Item]]:
@@ -51,14 +51,17 @@ def items_of(
 
 
 def _text_key(record: Mapping[str, Any], reading: Reading) -> str | None:
-    """Where the record has its text as a string, if it has. That comes before any token list or inner object."""
+    """Return the key that holds the text as a string, or None. It takes priority over token lists and inner objects."""
     strings = [key for key, value in record.items() if isinstance(value, str)]
     found = _text_columns(record, strings, reading.options.text_columns[:1])
     return found[0] if found else None
 
 
 def _text_columns(record: Mapping[str, Any], keys: Iterable[str], wanted: Sequence[str]) -> list[str] | None:
-    """doccano has called the text `data`. Without its list of labels beside it, that name may hold anything."""
+    """Return the keys that hold the text, or None.
+
+    Some doccano versions call the text `data`. That name is ambiguous, so it counts only beside a list of labels.
+    """
     has_data = not wanted and isinstance(record.get("data"), str)
     is_doccano = has_data and any(isinstance(record.get(key), list) for key in SPAN_LISTS)
     return find_text_columns(keys, wanted) or (["data"] if is_doccano else None)
@@ -70,7 +73,7 @@ def _span_item(record: Mapping[str, Any], reading: Reading, annotations: bool) -
     if columns is None:
         raise BadRecord(missing_text(record, wanted), "Name the text's field with --text-column.")
     if not annotations or len(columns) > 1:
-        # Predictions take the place of `entities`. Other spans are kept, where they cannot pass for the model's.
+        # Predictions replace `entities`. Other span lists are renamed, so they are not mistaken for predictions.
         old = [key for key in SPAN_LISTS if holds_spans(record.get(key))]
         kept = ((key, value) for key, value in record.items() if key != "entities" or not isinstance(value, list))
         item = plain_item({free_field_name(key, record) if key in old else key: value for key, value in kept}, columns)
@@ -85,13 +88,16 @@ def _span_item(record: Mapping[str, Any], reading: Reading, annotations: bool) -
 def _tagged_item(
     record: Mapping[str, Any], text_key: str | None, names: Sequence[str], reading: Reading
 ) -> Item | None:
-    """A row of tokens and tags, as Hugging Face datasets have. The tokens may be the characters of a string."""
+    """Make an item from a row of tokens and tags, as in Hugging Face datasets, or return None for other records.
+
+    The tokens may also be the characters of a string.
+    """
     if "entities" in record:
         return None
     tags_key = next((key for key in TAG_LISTS if _is_list_of(record.get(key), str | int)), None)
     tokens_key = next((key for key in _TOKEN_LISTS if _is_list_of(record.get(key), str)), None)
     if text_key:
-        # Beside a text, such lists may be keywords and categories.
+        # If the record has a text, these lists may be keywords and categories, so check that they match the text.
         tags = record.get(tags_key or "", ())
         if tokens_key is None or comparable("".join(record[tokens_key])) != comparable(record[text_key]):
             tokens_key = text_key
@@ -106,11 +112,11 @@ def _tagged_item(
 
     def annotation() -> Tagged | None:
         tags = record[tags_key] if tags_key else None
-        if tags is None or (tokens and all(tag == -1 for tag in tags)):  # How datasets hide test labels.
+        if tags is None or (tokens and all(tag == -1 for tag in tags)):  # Datasets hide their test labels as -1.
             return None
         if len(tags) != len(tokens):
             raise BadRecord(f"There are {len(tokens)} tokens but {len(tags)} tags.")
-        return Tagged(tokens, parse_tags([_named(tag, names, tags_key, reading) for tag in tags]))
+        return Tagged(tokens, parse_tags([_tag_name(tag, names, tags_key, reading) for tag in tags]))
 
     return make_item("".join(tokens), fields)._replace(annotation=annotation)
 
@@ -119,7 +125,7 @@ def _is_list_of(value: Any, kind: Any) -> bool:
     return isinstance(value, list) and all(map(isinstance, value, itertools.repeat(kind)))
 
 
-def _named(tag: str | int, names: Sequence[str], key: str | None, reading: Reading) -> str:
+def _tag_name(tag: str | int, names: Sequence[str], key: str | None, reading: Reading) -> str:
     if isinstance(tag, str):
         return tag
     if not names:

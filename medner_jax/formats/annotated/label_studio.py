@@ -18,7 +18,7 @@ from medner_jax.records import STATUSES
 from medner_jax.records.review import without_review_field
 
 SOURCE_NOTE = "source: "
-"""How a region's note, which reviewers see, begins."""
+"""The prefix of the note that shows reviewers where a proposed region came from."""
 
 _LINK = re.compile(r"(/data/|(https?|s3|gs|azure-blob)://)\S+")
 _LOOSE_STATUSES = "loose_statuses"
@@ -26,7 +26,7 @@ _FLAT_KEYS = ("id", "annotator", "annotation_id", "created_at", "updated_at", "l
 
 
 def unflatten_json_min(records: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
-    """JSON-MIN has a flat record for each annotation; these become tasks. Other records pass through."""
+    """Group JSON-MIN's flat records, one for each annotation, into tasks. Other records pass through unchanged."""
 
     def task_id(placed: tuple[str, Any]) -> Any:
         record = placed[1]
@@ -56,7 +56,7 @@ def unflatten_json_min(records: Iterable[tuple[str, Any]]) -> Iterator[tuple[str
 
 
 def _statuses_in(value: Any) -> list[str]:
-    """JSON-MIN writes the regions' choices as one word or a list of words, without saying whose each is."""
+    """Return the statuses in a JSON-MIN value, which is one word or a list and is not linked to any region."""
     words = value if isinstance(value, list) else [value]
     return words if all(word in STATUSES for word in words) else []
 
@@ -99,13 +99,16 @@ def task_item(task: Mapping[str, Any], reading: Reading) -> tuple[str, Item]:
             )
         return None if marks is None else Marked(text, marks, Usual())
 
-    # Submitting a task is its review, whatever its data said when it was imported.
+    # A submitted task counts as reviewed, even if its imported data says `reviewed: false`.
     item = make_item(text, fields)
     return name, item._replace(document=without_review_field(item.document), annotation=annotation)
 
 
 def _chosen_marks(task: Mapping[str, Any], reading: Reading) -> list[Mark] | None:
-    """Cancelled annotations and predictions are not gold, and two people's work is never merged."""
+    """Return the task's gold spans, or None. Cancelled annotations and predictions are ignored.
+
+    Raise if annotations disagree, because two people's work is never merged.
+    """
     annotations = [
         a for a in _objects(task.get("annotations") or task.get("completions")) if not a.get("was_cancelled")
     ]
@@ -123,7 +126,10 @@ def _chosen_marks(task: Mapping[str, Any], reading: Reading) -> list[Mark] | Non
 
 
 def _proposed_marks(task: Mapping[str, Any], reading: Reading) -> list[Mark] | None:
-    """The prediction that a review began from, or else the last. An export gives most predictions as bare ids."""
+    """Return the spans of the prediction that a review started from, or else of the last prediction.
+
+    An export gives most predictions only as ids, and those are skipped.
+    """
     begun = [annotation.get("prediction") for annotation in _objects(task.get("annotations"))]
     listed = task["predictions"] if isinstance(task.get("predictions"), list) else []
     predictions = [each for each in [*listed, *begun] if isinstance(each, dict) and "result" in each]
@@ -137,7 +143,7 @@ def _source(region: Mapping[str, Any]) -> str:
 
 
 def annotators(path: str, options: ReadConfig) -> list[str]:
-    """The ids of the people whose work is in an export."""
+    """Return the ids of the annotators in a Label Studio export."""
     if Path(path).suffix.lower() != ".json":
         return []
     reading = Reading(path, options, quiet=True)

@@ -1,8 +1,8 @@
-"""The one span reader: from a file's numbers to offsets in code points, end exclusive.
+"""Converting a file's span offsets to code points with an exclusive end. All offset-based formats use this module.
 
-Tools differ in whether the end is included, whether an emoji counts as one or two, and whether CRLF does.
-Each convention is tried on the whole file. Stored mentions and the ends of the texts are the evidence, and
-where two conventions fit equally and disagree, the user is asked.
+Tools differ in whether the end is inclusive, and in whether an emoji or a CRLF counts as one character or two. Each
+convention is tested on the whole file, against the stored mentions and the lengths of the texts. If two fit equally
+well but give different spans, an error asks the user to choose.
 """
 
 import bisect
@@ -46,7 +46,7 @@ ANY = Usual(("exclusive", "inclusive"), ("code-points", "utf-16"), ("two", "one"
 
 
 class Mark(NamedTuple):
-    """A span as the file has it. With no `end`, it is as long as its mention."""
+    """A span with the file's own offsets. If `end` is None, the span is as long as its mention."""
 
     start: int
     end: int | None
@@ -61,7 +61,7 @@ class Marked(NamedTuple):
     marks: Sequence[Mark]
     usual: Usual
     stated: Convention | None = None
-    """The record's own word on how it counts."""
+    """The offset convention that the record itself declares, if any."""
     from_doccano: bool = False
 
 
@@ -72,7 +72,7 @@ class _Fit(NamedTuple):
 
 
 class OffsetReader:
-    """Weighs the conventions on all of a file's records, and then reads each by those that fit best."""
+    """Scores each offset convention on all of a file's records, and then reads each record with the best ones."""
 
     def __init__(self, records: Sequence[Marked], reading: Reading) -> None:
         self._reading = reading
@@ -81,7 +81,7 @@ class OffsetReader:
         has_mentions = any(mark.mention is not None for record in marked for mark in record.marks)
         evidence = dict.fromkeys(_conventions(ANY, reading.options) if has_mentions else sorted(usual), (0, 0))
         for record in marked:
-            for convention, fit in _fits(record, list(evidence)).items():
+            for convention, fit in _try_conventions(record, list(evidence)).items():
                 matching, exact = evidence[convention]
                 evidence[convention] = (matching + fit.matching, exact + fit.exact)
         top = max(evidence.values(), default=None)
@@ -91,7 +91,7 @@ class OffsetReader:
     def entities(self, record: Marked) -> tuple[Entity, ...]:
         if not record.marks:
             return ()
-        fits = _fits(record, [record.stated] if record.stated else self._best)
+        fits = _try_conventions(record, [record.stated] if record.stated else self._best)
         (chosen, fit), *others = fits.items()
         for other, other_fit in others:
             if other_fit.spans != fit.spans:
@@ -103,7 +103,7 @@ class OffsetReader:
         entities = {}
         for mark, span in zip(record.marks, fit.spans, strict=True):
             if span is None:
-                raise _misfit(mark, record.text)
+                raise _bad_span_error(mark, record.text)
             entities[*span, mark.label] = Entity(*span, mark.label, record.text[span[0] : span[1]], **mark.details)
         self._reading.note("spans listed twice, counted once", len(record.marks) - len(entities))
         return tuple(entities.values())
@@ -115,20 +115,20 @@ def _conventions(usual: Usual, options: ReadConfig) -> Iterator[Convention]:
     return itertools.starmap(Convention, itertools.product(*choices))
 
 
-def _fits(record: Marked, conventions: Sequence[Convention]) -> dict[Convention, _Fit]:
-    has_astral, has_crlf = _oddities(record.text)
+def _try_conventions(record: Marked, conventions: Sequence[Convention]) -> dict[Convention, _Fit]:
+    has_astral, has_crlf = _detect_astral_and_crlf(record.text)
     found: dict[tuple[bool, bool, bool], _Fit] = {}
     fits = {}
     for convention in conventions:
         ends, unit, crlf = convention
         effect = (ends == "inclusive", has_astral and unit == "utf-16", has_crlf and crlf == "one")
         if effect not in found:
-            found[effect] = _fit(record, *effect)
+            found[effect] = _try_convention(record, *effect)
         fits[convention] = found[effect]
     return fits
 
 
-def _fit(record: Marked, inclusive: bool, utf16: bool, crlf_once: bool) -> _Fit:
+def _try_convention(record: Marked, inclusive: bool, utf16: bool, crlf_once: bool) -> _Fit:
     text = record.text
     counted = file_offsets(text, utf16=utf16, crlf_once=crlf_once)
 
@@ -150,15 +150,15 @@ def _fit(record: Marked, inclusive: bool, utf16: bool, crlf_once: bool) -> _Fit:
             spans.append((start, end))
             exact += 1
         else:
-            # Tools change a mention's case and spacing, and Label Studio spells out its line breaks.
+            # Tools may change a mention's case and spacing, and Label Studio writes a line break as a literal \n.
             alike = comparable(mark.mention.replace("\\n", "")) == comparable(text[start:end].replace("\\n", ""))
             spans.append((start, end) if alike else None)
     return _Fit(spans, len(spans) - spans.count(None), exact)
 
 
-@functools.lru_cache(maxsize=4)  # brat asks once for each span of a text.
+@functools.lru_cache(maxsize=4)  # The brat reader calls this once for each span of a text.
 def file_offsets(text: str, *, utf16: bool, crlf_once: bool = False) -> Sequence[int]:
-    """What a tool calls each offset of the text, its end included."""
+    """Map each code-point offset, including the end of the text, to the offset under the given convention."""
     if not (utf16 or crlf_once):
         return range(len(text) + 1)
     widths = [1 + (utf16 and character > "\uffff") for character in text]
@@ -166,20 +166,20 @@ def file_offsets(text: str, *, utf16: bool, crlf_once: bool = False) -> Sequence
         widths[pair.start() + 1] = 0
     offsets = [0, *itertools.accumulate(widths)]
     for pair in re.finditer("\r\n", text) if crlf_once else ():
-        offsets[pair.start() + 1] -= 1  # Never found, so no span begins or ends between CR and LF.
+        offsets[pair.start() + 1] -= 1  # The search then skips it, so no span begins or ends between CR and LF.
     return offsets
 
 
 def depends_on_convention(text: str) -> bool:
-    return any(_oddities(text))
+    return any(_detect_astral_and_crlf(text))
 
 
 @functools.lru_cache(maxsize=1)
-def _oddities(text: str) -> tuple[bool, bool]:
+def _detect_astral_and_crlf(text: str) -> tuple[bool, bool]:
     return bool(_ASTRAL.search(text)), "\r\n" in text
 
 
-def _misfit(mark: Mark, text: str) -> BadRecord:
+def _bad_span_error(mark: Mark, text: str) -> BadRecord:
     where = f"at {mark.start}" if mark.end is None else f"{mark.start}-{mark.end}"
     if mark.mention is None or not 0 <= mark.start < len(text):
         fault = f"is empty or does not fit in the text, which has {len(text)} characters"

@@ -1,4 +1,4 @@
-"""From a tag for each token to entities, in BIO, IOB1, BIOES, BMES or BILOU. The whole file shows which."""
+"""Converting token tags to entities. The scheme (BIO, IOB1, BIOES, BMES or BILOU) is inferred from the whole file."""
 
 import functools
 import itertools
@@ -29,12 +29,12 @@ class Tagged(NamedTuple):
     tokens: Sequence[str]
     tags: Sequence[Tag]
     lines: Sequence[int] | None = None
-    """Each token's line, where a file has one token to a line."""
+    """The line number of each token, if the file has one token per line."""
 
 
 @functools.lru_cache(maxsize=4096)
 def parse_tag(spelt: str, default_label: str = "entity") -> Tag | None:
-    """None for what is not a tag. A bare B or I takes the default label."""
+    """Parse a tag such as B-drug, or return None if it is not one. A tag without a type gets `default_label`."""
     if spelt in ("O", "o"):
         return OUTSIDE
     if not (match := _TAG.fullmatch(spelt)):
@@ -47,7 +47,7 @@ def scheme_of(sequences: Sequence[Tagged]) -> Scheme:
     kinds = {tag.kind for sequence in sequences for tag in sequence.tags}
     if "E" in kinds:
         return "BIOES"
-    # IOB1 has B only between neighbours of one type.
+    # IOB1 uses B only between adjacent entities of the same type.
     pairs = (pair for sequence in sequences for pair in itertools.pairwise((OUTSIDE, *sequence.tags)))
     return (
         "BIO" if "S" in kinds or any(tag.kind == "B" and tag.label != before.label for before, tag in pairs) else "IOB1"
@@ -62,7 +62,7 @@ def parse_tags(spelt: Sequence[object], default_label: str = "entity") -> list[T
 
 
 def entities_of(sequence: Tagged, scheme: Scheme, reading: Reading) -> tuple[str, tuple[Entity, ...]]:
-    """The tokens joined without spaces, and the entities in that text."""
+    """Join the tokens without spaces, and return that text and its entities."""
     text = "".join(sequence.tokens)
     offsets = [0, *itertools.accumulate(map(len, sequence.tokens))]
     spans = ((offsets[first], offsets[after], label) for first, after, label in _spans(sequence, scheme, reading))
@@ -77,14 +77,14 @@ def _spans(sequence: Tagged, scheme: Scheme, reading: Reading) -> Iterator[tuple
         is_open, goes_on = before.kind in "BI", tag.kind in "IE"
         if not (is_open and goes_on and tag.label == before.label):
             if (goes_on and scheme != "IOB1") or (is_open and scheme == "BIOES"):
-                _stray(sequence, index, before, scheme, reading)
+                _report_stray_tag(sequence, index, before, scheme, reading)
             if before is not OUTSIDE:
                 yield first, index, before.label
             first = index
         before = tag
 
 
-def _stray(sequence: Tagged, index: int, before: Tag, scheme: Scheme, reading: Reading) -> None:
+def _report_stray_tag(sequence: Tagged, index: int, before: Tag, scheme: Scheme, reading: Reading) -> None:
     if reading.options.stray_tags == "begin":
         reading.note("stray tags taken as an entity's border")
         return

@@ -16,7 +16,10 @@ _USUAL_HEADING = re.compile(
 
 
 def find_text_columns(names: Iterable[str], wanted: Sequence[str]) -> list[str] | None:
-    """The wanted names as the file spells them, or else the one usual name for a text."""
+    """Return the `wanted` names as the file spells them, or None if one is missing.
+
+    If `wanted` is empty, look for one column with a usual name from TEXT_NAMES.
+    """
     names = list(names)
     spelt = {name.strip().casefold(): name for name in reversed(names)}
     if not wanted:
@@ -26,7 +29,10 @@ def find_text_columns(names: Iterable[str], wanted: Sequence[str]) -> list[str] 
 
 
 def missing_text(names: Iterable[str], wanted: Sequence[str], *, may_be_data: bool = False) -> str:
-    """Lists only names that cannot be a patient's data. A table's first row `may_be_data`, if it has no header."""
+    """Return the message for a missing text column. It lists only names that cannot be a patient's data.
+
+    Set `may_be_data` for a table's first row, which holds data if the table has no header.
+    """
     names = [name.strip() for name in names if name.strip()]
     fault = f"There is no column {' and '.join(wanted)}" if wanted else "No column is called text"
     shown = list(filter((_USUAL_HEADING if may_be_data else _IDENTIFIER).fullmatch, names))[:30]

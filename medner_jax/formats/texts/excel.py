@@ -18,18 +18,20 @@ from medner_jax.formats.texts.tables import ROWS_ABOVE_HEADER, CoveredCell, Erro
 MAX_WORKBOOK_BYTES = 8 * 2**30
 MAX_SHARED_STRINGS_BYTES = 2**30
 
-_ESCAPE = re.compile("_x([0-9A-Fa-f]{4})_")  # How a workbook spells a control character.
+_ESCAPE = re.compile("_x([0-9A-Fa-f]{4})_")  # A workbook's escape sequence for a control character.
 _MERGE = re.compile(rb"""mergeCell\s+ref=["']([A-Z]{1,3})(\d+):[A-Z]{1,3}(\d+)["']""")
 
 Merges = dict[int, dict[int, int]]
-"""For a row where merged cells begin, each one's column and last row."""
+"""The merged ranges of a sheet, as {first row: {column: last row}}."""
 
 
 def excel_rows(path: Path, reading: Reading) -> Iterator[tuple[str, Row]]:
-    """Every visible sheet that has the text column, or the one that `--sheet` names."""
+    """Yield the rows of every visible sheet that has the text column, or of the sheet that `--sheet` names."""
     with _workbook(path, reading) as book:
         sheets = _chosen_sheets(book, reading)
-        usable = [sheet for sheet in sheets if header_index(_top(sheet, path), reading) is not None] or sheets[:1]
+        usable = [sheet for sheet in sheets if header_index(_first_rows(sheet, path), reading) is not None] or sheets[
+            :1
+        ]
         if reading.options.sheet is None:
             reading.note("sheets that are hidden or lack the text column, not read", len(book.worksheets) - len(usable))
         for sheet in usable:
@@ -39,7 +41,7 @@ def excel_rows(path: Path, reading: Reading) -> Iterator[tuple[str, Row]]:
 
 
 def bare_rows(path: Path, reading: Reading) -> Iterator[tuple[str, Sequence[Any]]]:
-    """The cells of every visible sheet, with no header assumed."""
+    """Yield the rows of every visible sheet as lists of cells, without looking for a header."""
     with _workbook(path, reading) as book:
         for sheet in _chosen_sheets(book, reading):
             yield from _sheet_rows(sheet, path)
@@ -62,16 +64,19 @@ def _open(file: BinaryIO, *, data_only: bool) -> Any:
 
     reader = ExcelReader(file, read_only=True, data_only=data_only)
     reader.read_strings = lambda: _read_shared_strings(reader)
-    with warnings.catch_warnings(action="ignore"):  # About styles and extensions that are not needed.
+    with warnings.catch_warnings(action="ignore"):  # It warns about styles and extensions, which are not needed.
         reader.read()
     book = reader.wb
     for sheet in book.worksheets:
-        sheet.reset_dimensions()  # Some programs state them wrongly, and rows would be lost.
+        sheet.reset_dimensions()  # Some programs store wrong dimensions, and rows would be lost.
     return book
 
 
 def _read_shared_strings(reader: Any) -> None:
-    """Leaves the strings escaped, as inline ones are. openpyxl drops `x005F_`, so a typed `_x0041_` would become A."""
+    """Read the shared strings without unescaping them, so that they are treated like inline strings.
+
+    openpyxl's own reader removes `x005F_`, so a literal `_x0041_` would later be unescaped to A.
+    """
     from openpyxl.cell.text import Text
     from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
     from openpyxl.xml.functions import iterparse
@@ -101,7 +106,7 @@ def _chosen_sheets(book: Any, reading: Reading) -> list[Any]:
     return sheets
 
 
-def _top(sheet: Any, path: Path) -> list[Sequence[Any]]:
+def _first_rows(sheet: Any, path: Path) -> list[Sequence[Any]]:
     return [cells for _, cells in itertools.islice(_sheet_rows(sheet, path), ROWS_ABOVE_HEADER)]
 
 
@@ -111,7 +116,7 @@ def _formula_rows(path: Path, title: str) -> Iterator[tuple[int, Sequence[Any]]]
 
 
 def _merged_ranges(sheet: Any) -> Merges:
-    """They follow all of a sheet's rows, and openpyxl's streaming reader passes them over."""
+    """Find the merged ranges in the sheet's XML. They follow the rows, and openpyxl's streaming reader skips them."""
     from openpyxl.utils import column_index_from_string
 
     merges: Merges = defaultdict(dict)
@@ -128,12 +133,12 @@ def _sheet_rows(sheet: Any, path: Path, merges: Merges | None = None) -> Iterato
     formula_rows, filled_to = _formula_rows(path, sheet.title), 0
     covering: dict[int, tuple[int, CoveredCell]] = {}
     for number, cells in enumerate(sheet.iter_rows(), start=1):
-        # Scripts store a text such as "=_=" as a formula with no result. Only then is the sheet read twice.
+        # Scripts may store a text such as "=_=" as a formula with no result. Only then is the sheet read again.
         uncomputed = [cell.value is None and hasattr(cell, "row") and cell.data_type == "n" for cell in cells]
         if any(uncomputed):
             formulas = next(row for at, row in formula_rows if at == number)
             cells = [formula if use else cell for cell, formula, use in zip(cells, formulas, uncomputed, strict=True)]
-        values = [_as_typed(cell) for cell in cells]
+        values = [_cell_value(cell) for cell in cells]
         covering = {column: cover for column, cover in covering.items() if cover[0] >= number}
         for column, (_, covered) in covering.items():
             values += [""] * (column + 1 - len(values))
@@ -141,14 +146,14 @@ def _sheet_rows(sheet: Any, path: Path, merges: Merges | None = None) -> Iterato
         for column, last in (merges or {}).get(number, {}).items():
             covering[column] = (last, covered := CoveredCell())
             covered.value = values[column] if column < len(values) else ""
-        # Empty rows count only between others: formatting alone can make a million of them at the end.
+        # Skip empty rows at the end of the sheet, because formatting alone can create a million of them.
         if any(value != "" for value in values):
             yield from ((f"sheet {sheet.title}, row {blank}", []) for blank in range(filled_to + 1, number))
             yield f"sheet {sheet.title}, row {number}", values
             filled_to = number
 
 
-def _as_typed(cell: Any) -> Any:
+def _cell_value(cell: Any) -> Any:
     value = cell.value
     if value is not None and cell.data_type == "e":
         return ErrorCell(value)

@@ -1,4 +1,4 @@
-"""Which of a folder's entries are data."""
+"""Finding the data files in a folder."""
 
 import re
 from pathlib import Path
@@ -10,24 +10,24 @@ _NOT_DATA = re.compile(
 
 
 def data_entries(folder: Path) -> list[Path]:
-    """Files and folders in natural order (2 before 10), with a brat pair represented by its `.ann`."""
+    """List the data files and subfolders in natural order (2 before 10). A brat pair is listed by its `.ann` file."""
     entries = [e for e in folder.iterdir() if not _LITTER.fullmatch(e.name) and not _NOT_DATA.fullmatch(e.name)]
     paired = {entry.with_suffix(".txt") for entry in entries if entry.suffix == ".ann"}
-    return sorted((entry for entry in entries if entry not in paired), key=_natural)
+    return sorted((entry for entry in entries if entry not in paired), key=_natural_sort_key)
 
 
 def data_files(folder: Path) -> tuple[list[Path], list[Path]]:
-    """The data files at any depth, and the documentation and the like that lie among them."""
+    """Return the data files at any depth, and separately the other files, such as documentation."""
     files, others = [], [e for e in folder.iterdir() if _NOT_DATA.fullmatch(e.name) and not _LITTER.fullmatch(e.name)]
     for entry in data_entries(folder):
         if not entry.is_dir():
             files.append(entry)
-        elif not folder.resolve().is_relative_to(entry.resolve()):  # A link back up would never end.
+        elif not folder.resolve().is_relative_to(entry.resolve()):  # A link to a parent would recurse forever.
             inner_files, inner_others = data_files(entry)
             files += inner_files
             others += inner_others
     return files, others
 
 
-def _natural(path: Path) -> list[str | int]:
+def _natural_sort_key(path: Path) -> list[str | int]:
     return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]+)", path.name))]

@@ -18,17 +18,17 @@ class Row(NamedTuple):
     cells: dict[str, Any]
     text_columns: list[str]
     sheet: str | None = None
-    """Only if several of a workbook's sheets are read."""
+    """The sheet's name. It is set only if several sheets of a workbook are read."""
 
 
 class CoveredCell(str):
-    """Empty, but merged with a cell above it, whose `value` it shares."""
+    """An empty cell that is merged with a cell above it. `value` is the value of that cell."""
 
     value: Any
 
 
 class ErrorCell(str):
-    """A formula's failure, such as #N/A."""
+    """A cell that holds a formula error, such as #N/A."""
 
 
 def csv_rows(file: TextIO, reading: Reading, *, usual_delimiter: str) -> Iterator[tuple[str, Row]]:
@@ -69,7 +69,10 @@ def csv_rows(file: TextIO, reading: Reading, *, usual_delimiter: str) -> Iterato
 
 
 def _is_several_rows(cells: Sequence[str]) -> bool:
-    """Tab-separated text is often written without quoting, and a patient may open a quote and not close it."""
+    """Return whether a parsed row looks like several TSV rows that stray quote marks have joined.
+
+    TSV is often written without quoting, and a patient may open a quotation and not close it.
+    """
     first, *others = (line.count("\t") for line in "\t".join(cells).split("\n"))
     return any("\t" in cell for cell in cells) and bool(others) and all(tabs == first for tabs in others)
 
@@ -79,9 +82,9 @@ def header_index(rows: Sequence[Sequence[Any]], reading: Reading) -> int | None:
     filled = [sum(cell != "" for cell in cells) for cells in rows]
     candidates = [index for index, cells in enumerate(rows) if find_text_columns(map(str, cells), wanted)]
     if not wanted:
-        # Below rows that are as full, 文本 is a value in the table, not the name of a column.
+        # If an earlier row has as many filled cells, a word such as 文本 is a value, not a column name.
         candidates = [index for index in candidates if max(filled[:index], default=0) < max(filled[index], 2)]
-    # A title can be a column's name too, but it stands alone in its row.
+    # A title may also match a column name, so prefer a row with more than one filled cell.
     return min(candidates, key=lambda index: filled[index] == 1, default=None)
 
 
@@ -110,7 +113,7 @@ def under_header(rows: Iterable[tuple[str, Sequence[Any]]], reading: Reading) ->
         for name, cell in itertools.zip_longest(names, cells[: len(names)], fillvalue=""):
             if name in text_columns and isinstance(cell, ErrorCell):
                 raise BadRecord(f"The text's cell holds the formula error {cell}.", "Correct or empty the cell.")
-            if isinstance(cell, CoveredCell):  # A text is read once, but whose it is holds for every row.
+            if isinstance(cell, CoveredCell):  # A merged text is read once. Other merged cells apply to every row.
                 cell = "" if name in text_columns else cell.value
             if cell != "" or name not in unnamed:
                 named[name] = str(cell) if isinstance(cell, ErrorCell) else cell
@@ -120,7 +123,7 @@ def under_header(rows: Iterable[tuple[str, Sequence[Any]]], reading: Reading) ->
 
 
 def _column_names(header: Sequence[Any]) -> tuple[list[str], set[str]]:
-    """Distinct names, and which of them were made up for a column that had none."""
+    """Return unique column names, and the set of those that were generated for unnamed columns."""
     names: dict[str, None] = {}
     unnamed = set()
     for number, cell in enumerate(header, start=1):

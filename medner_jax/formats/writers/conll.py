@@ -11,7 +11,7 @@ from medner_jax.records.review import is_unreviewed
 
 
 def write_conll(documents: Iterable[Document], file: TextIO, losses: Losses) -> None:
-    """One character to a line, in BIO, after a tab."""
+    """Write each character, a tab and its BIO tag on one line, with a blank line after each text."""
     for document in documents:
         if not document.text:
             losses.add("empty texts left out")

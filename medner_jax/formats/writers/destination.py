@@ -13,7 +13,7 @@ from medner_jax.errors import MednerError
 
 def check_writable(path: Path, *, overwrite: bool, inputs: Sequence[str | Path]) -> None:
     for source in (Path(each).expanduser() for each in inputs):
-        if path.exists() and _is_read_as(source, path):
+        if path.exists() and _reads_file(source, path):
             raise MednerError(f"{path} is also an input, and would be lost. Choose another output path.")
         if source.is_dir() and path.resolve().is_relative_to(source.resolve()):
             raise MednerError(
@@ -28,8 +28,8 @@ def check_writable(path: Path, *, overwrite: bool, inputs: Sequence[str | Path])
         raise MednerError(f"Cannot write {path}: {nearest} is not a folder that you can write in.")
 
 
-def _is_read_as(source: Path, path: Path) -> bool:
-    """Through any link, as redirected standard input, or as the other half of a brat pair."""
+def _reads_file(source: Path, path: Path) -> bool:
+    """Return whether reading `source` reads `path`: directly, by a link, as standard input or in a brat pair."""
     if str(source) == "-":
         return os.path.samestat(os.fstat(0), path.stat())
     is_brat = source.suffix in (".txt", ".ann") and source.with_suffix(".ann").exists()
@@ -43,7 +43,7 @@ def utf8_file(path: Path, mode: str) -> TextIO:
 
 @contextmanager
 def standard_output() -> Iterator[TextIO]:
-    """UTF-8 whatever the locale, which on Chinese Windows would otherwise make a pipe GBK."""
+    """Yield standard output, set to UTF-8 in every locale. On Chinese Windows, a pipe would otherwise use GBK."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="")
     yield sys.stdout

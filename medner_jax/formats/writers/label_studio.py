@@ -1,4 +1,4 @@
-"""What Label Studio is given: tasks to import, predictions, and a project's labelling config."""
+"""Writing for Label Studio: tasks to import, predictions, and a project's labelling config."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -22,7 +22,7 @@ class Controls(NamedTuple):
 
 
 def write_label_studio(documents: Iterable[Document], file: TextIO, losses: Losses) -> None:
-    """A machine's entities go in as predictions, so that they cannot pass for someone's review."""
+    """Write the tasks. Machine labels are written as predictions, so they are not mistaken for reviewed annotations."""
 
     def task(document: Document) -> dict[str, Any]:
         by_machine = is_unreviewed(document)
@@ -35,13 +35,17 @@ def write_label_studio(documents: Iterable[Document], file: TextIO, losses: Loss
 
 
 def task_of(document: Document, predictions: Mapping[str, Document]) -> dict[str, Any]:
-    """Here it is being a prediction that tells a label awaits review. A mark in the data would outlast the review."""
+    """Build a task with these predictions.
+
+    The data gets no `reviewed: false` field, because it would remain after the review. A prediction already shows that
+    the labels are unreviewed.
+    """
     task: dict[str, Any] = {"data": {"text": document.text} | other_fields(replace(document, awaits_review=False))}
     return task | ({"predictions": [prediction(own, name) for name, own in predictions.items()]} if predictions else {})
 
 
 def prediction(document: Document, version: str, controls: Controls | None = None) -> dict[str, Any]:
-    """Its score is the least of its entities', so Label Studio can sort the least sure first."""
+    """Build a prediction. Its score is the lowest entity score, so Label Studio can show uncertain texts first."""
     score = {"score": certainty(document)} if any(entity.score is not None for entity in document.entities) else {}
     return {"model_version": version, **score, "result": _regions(document, controls)}
 
@@ -62,7 +66,7 @@ def _regions(document: Document, controls: Controls | None = None) -> list[dict[
 
 
 def labelling_config(labels: Sequence[str], *, shown: Sequence[str] = ()) -> str:
-    """`shown` names data fields that stand above the text."""
+    """Return the XML labelling config for a project. `shown` names the data fields to display above the text."""
     view, names = ElementTree.Element("View"), Controls()
     choices = ElementTree.SubElement(view, "Labels", name=names.labels, toName=names.text)
     for label in labels:

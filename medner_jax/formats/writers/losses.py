@@ -1,4 +1,4 @@
-"""An account of what a format could not hold."""
+"""Counting and reporting the information that an output format cannot store."""
 
 import re
 from collections import Counter
@@ -18,7 +18,7 @@ class Losses:
             self.counts[what] += count
 
     def details(self, document: Document, *, held: tuple[str, ...] = ()) -> None:
-        """Counts all but a document's text and spans as lost, except what is `held`."""
+        """Count everything but the document's text and spans as lost, except what the format stores (`held`)."""
         if "fields" not in held:
             has_fields = document.fields or document.dialogue is not None or document.speaker is not None
             has_provenance = any(document.origin) or len(document.columns) > 1
@@ -35,7 +35,7 @@ class Losses:
         self.add("unannotated texts that now look like texts without entities", not document.annotated)
 
     def encodable(self, text: str) -> str:
-        """Only JSON can spell half of an emoji."""
+        """Replace lone surrogates (such as half of an emoji) with U+FFFD, because only JSON can store them."""
         text, halves = _HALF_CHARACTER.subn("\ufffd", text)
         self.add("broken characters (lone surrogates) written as U+FFFD", halves)
         return text

@@ -28,7 +28,7 @@ def entity_records(document: Document) -> list[dict[str, Any]]:
 
 
 def other_fields(document: Document, *, reserved: tuple[str, ...] = ("text", "entities")) -> dict[str, Any]:
-    """All that a document has besides text and entities. The user's fields get names that the format leaves free."""
+    """Return all of a record's keys except its text and entities. User fields with reserved names are renamed."""
     has_own_review_field = document.awaits_review and document.fields.get(REVIEWED, False) is not False
     reserved = (*reserved, PROVENANCE, REVIEWED) if has_own_review_field else (*reserved, PROVENANCE)
     fields = {
@@ -45,13 +45,13 @@ def other_fields(document: Document, *, reserved: tuple[str, ...] = ("text", "en
 
 
 def native_record(document: Document) -> dict[str, Any]:
-    """A text that nobody has annotated has no `entities` key."""
+    """Convert a Document to a native JSON record. An unannotated text has no `entities` key."""
     entities = {"entities": entity_records(document)} if document.annotated else {}
     return {"text": document.text} | entities | other_fields(document)
 
 
 def from_native_record(record: Mapping[str, Any]) -> Document:
-    """The inverse of `native_record`, for predictions that this package has just written itself."""
+    """Convert a result of `native_record` back to a Document. Use it only for this package's own predictions."""
     entities = tuple(
         Entity(
             **{k: v for k, v in each.items() if k in ENTITY_KEYS},
@@ -76,12 +76,16 @@ def write_array(records: Iterable[Any], file: TextIO) -> None:
 
 
 def doccano_record(document: Document, losses: Losses) -> dict[str, Any]:
-    """doccano counts in UTF-16. It keeps other keys as metadata, so the record can say so for the way back."""
+    """Convert a Document to a doccano record, with offsets in UTF-16 units as doccano counts them.
+
+    Where the unit matters, the record states it in an extra key. doccano keeps that key, so its export can be read back
+    correctly.
+    """
     losses.details(document, held=("fields",))
     awkward = depends_on_convention(document.text)
     offsets = file_offsets(document.text, utf16=awkward)
     spans = [[offsets[entity.start], offsets[entity.end], entity.label] for entity in document.entities]
     fields = other_fields(with_explicit_mark(document), reserved=("text", STATED_OFFSETS, *SPAN_LISTS))
-    if document.annotated and not spans:  # Without this, it could be a text that nobody has opened.
+    if document.annotated and not spans:  # Otherwise it would look like an unannotated text.
         fields.setdefault(REVIEWED, True)
     return {"text": document.text, "label": spans} | fields | ({STATED_OFFSETS: "utf-16"} if awkward else {})

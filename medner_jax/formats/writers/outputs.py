@@ -1,4 +1,4 @@
-"""Choosing where and in what format Documents are written, and refusing before any work if that would harm."""
+"""Choosing the path and format of an output. An unsafe path is refused before any work starts."""
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, ExitStack
@@ -44,7 +44,7 @@ class Output:
     format: str
 
     def write(self, documents: Iterable[Document]) -> None:
-        """Files appear only when all are complete. What the format cannot hold is reported."""
+        """Write the documents, and report what the format cannot store. The files appear only when all are complete."""
         losses = Losses()
         with ExitStack() as stack:
             if self.format in _STREAM_WRITERS:
@@ -63,7 +63,10 @@ class Output:
 def sheet_opener(
     path: Path | None, format_name: str, stack: ExitStack
 ) -> Callable[[int], AbstractContextManager[TextIO]]:
-    """Opens sheet 1, 2 and so on. They appear when `stack` closes, and an earlier output's further sheets go."""
+    """Return a function that opens the file for sheet 1, 2 and so on.
+
+    The files appear when `stack` closes. Extra sheet files from an earlier, longer output are then deleted.
+    """
     stale = set(_later_sheets(path, format_name))
 
     @stack.push
@@ -85,7 +88,10 @@ def sheet_opener(
 def choose_output(
     out: str | Path | None, format_name: str | None, *, overwrite: bool, inputs: Sequence[str | Path] = ()
 ) -> Output:
-    """`out` is a file, or None or "-" for standard output. Without `format_name`, its suffix decides."""
+    """Check the destination and return its Output.
+
+    `out` is a file, or None or "-" for standard output. Without `format_name`, the file's suffix selects the format.
+    """
     if format_name not in (None, *OUTPUT_FORMATS):
         raise MednerError(f"There is no format {format_name}. The formats are {', '.join(OUTPUT_FORMATS)}.")
     if out is None or str(out) == "-":
@@ -105,7 +111,7 @@ def choose_output(
 
 
 def config_beside(output: Output, *, overwrite: bool, inputs: Sequence[str | Path]) -> Path | None:
-    """Where the labelling config goes, if the output is a file of Label Studio tasks."""
+    """Return the path for the labelling config, or None if the output is not a file of Label Studio tasks."""
     if output.format != "label-studio" or output.path is None:
         return None
     path = output.path.with_name(f"{output.path.name.removesuffix('.json')}.xml")
@@ -127,7 +133,7 @@ def _sheet_path(path: Path, number: int) -> Path:
 
 
 def _later_sheets(path: Path | None, format_name: str | None) -> list[Path]:
-    """What an earlier, longer CSV output left beside this path."""
+    """List the extra sheet files that an earlier, longer CSV or TSV output left beside this path."""
     found: list[Path] = []
     while path and format_name in ("csv", "tsv") and _sheet_path(path, len(found) + 2).exists():
         found.append(_sheet_path(path, len(found) + 2))

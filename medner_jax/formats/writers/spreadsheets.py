@@ -33,7 +33,10 @@ class Table(NamedTuple):
 
 
 class Spool(AbstractContextManager["Spool"]):
-    """A header needs every row, so the rows wait in a nameless file. With no `folder`, a sheet is never full."""
+    """Buffers rows in a temporary file, because the header is known only after the last row.
+
+    If `folder` is None (for standard output), a sheet has no row limit.
+    """
 
     def __init__(self, folder: Path | None) -> None:
         self._file = tempfile.TemporaryFile("w+", encoding="utf-8", errors="backslashreplace", newline="\n", dir=folder)  # noqa: SIM115
@@ -45,7 +48,7 @@ class Spool(AbstractContextManager["Spool"]):
         self._file.close()
 
     def add(self, rows: Sequence[Mapping[str, Any]]) -> None:
-        """These rows stay on one sheet, if they fit on one."""
+        """Add rows, keeping them together on one sheet if they fit on one."""
         sizes = self._sizes
         if sizes[-1] and sizes[-1] + len(rows) >= self._most_rows:
             sizes.append(0)
@@ -57,7 +60,7 @@ class Spool(AbstractContextManager["Spool"]):
             self._file.write(dumps(row) + "\n")
 
     def table(self, titles: Mapping[str, str]) -> Table:
-        """`titles` has the rows' keys to write, each with its column's title."""
+        """Return the buffered rows as a Table. `titles` maps each key to write to its column title."""
         self._file.seek(0)
         cells = (list(map(row.get, titles)) for row in map(json.loads, self._file))
         return Table(list(titles.values()), (itertools.islice(cells, size) for size in self._sizes))
@@ -80,7 +83,7 @@ def write_csv(
     *,
     to_file: bool,
 ) -> None:
-    """`open_sheet` gives the file for sheet 1, 2 and so on."""
+    """Write the table as CSV or TSV. `open_sheet` opens the file for sheet 1, 2 and so on."""
 
     def cell(value: Any) -> Any:
         if value is None or type(value) in (int, float):
@@ -90,7 +93,7 @@ def write_csv(
     for number, rows in enumerate(table.sheets, start=1):
         with open_sheet(number) as file:
             file.write("\ufeff" if to_file else "")  # Without it, Excel reads UTF-8 as the local code page.
-            # Quoting all text keeps it whole where Excel splits at semicolons.
+            # Quote all text, so that a cell stays whole in locales where Excel splits at semicolons.
             writer = csv.writer(file, delimiter="," if format_name == "csv" else "\t", quoting=csv.QUOTE_NONNUMERIC)
             writer.writerows(map(cell, row) for row in itertools.chain([table.header], rows))
 
