@@ -1,4 +1,4 @@
-"""Several windows to a row, so that few compiled shapes serve all lengths and little is padding."""
+"""Packing several windows into each row, so that a few compiled shapes serve all text lengths with little padding."""
 
 import bisect
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ class Piece(NamedTuple):
     tagged_end: int
     end: int
     own_terms: MentionCounts | None = None
-    """What a training text has added to the model's terms."""
+    """This training text's own contribution to the gazetteer counts, which is left out of its features."""
 
     @property
     def size(self) -> int:
@@ -33,19 +33,19 @@ class Piece(NamedTuple):
 
 
 class Rows(NamedTuple):
-    """What the model reads. Each window of a row has its own segment id, and 0 is outside them all."""
+    """The model's input. Each window in a row has its own segment id, and id 0 marks tokens outside all windows."""
 
     ids: Int[np.ndarray, "*B T"]
     pinyin: Int[np.ndarray, "*B T 8"] | None
     positions: Int[np.ndarray, "*B T"]
     segments: Int[np.ndarray, "*B T"]
-    """Whole windows: what the encoder sees."""
+    """Segment ids of the whole windows. The encoder uses these."""
     characters: Int[np.ndarray, "*B T"]
-    """Windows without [CLS] and [SEP]: what the head sees."""
+    """Segment ids without [CLS] and [SEP]. The head uses these."""
     tagged: Int[np.ndarray, "*B T"]
-    """Windows without their context too: what the decoder sees."""
+    """Segment ids without [CLS], [SEP] and the untagged context. The decoder uses these."""
     matches: Float[np.ndarray, "*B T width"] | None = None
-    """Of the model's terms, if it has any."""
+    """The gazetteer features, if the model has terms."""
 
 
 class Layout(NamedTuple):
@@ -58,9 +58,9 @@ class Layout(NamedTuple):
 
 
 def lay_out(sizes: Sequence[int], max_length: int, *, spread: int = 1) -> Layout:
-    """Places the longest window first, each in the fullest row that has room.
+    """Assign windows to rows, longest first, each to the fullest row that has room (best-fit decreasing).
 
-    The first `spread` windows get a row each: when there are that many rows anyway, they can be shorter.
+    The first `spread` windows each get their own row. The batch has that many rows anyway, so this keeps them short.
     """
     places = [(0, 0)] * len(sizes)
     room: list[tuple[int, int]] = []
@@ -83,7 +83,7 @@ def pack(
     with_pinyin: bool,
     terms: Terms | None = None,
 ) -> Rows:
-    """Rows of this shape, with each piece at its place as `[CLS] tokens [SEP]`."""
+    """Build rows of this shape, with each piece at its place as `[CLS] tokens [SEP]`."""
     ids, positions, segments, characters, tagged = np.zeros((5, *shape), np.int32)
     pinyin = np.zeros((*shape, PINYIN_LENGTH), np.uint8) if with_pinyin else None
     matches = np.zeros((*shape, terms.width), np.float16) if terms else None
@@ -105,6 +105,6 @@ def pack(
 
 
 def pack_alone(tokens: Tokens, vocabulary: Vocabulary, terms: Terms | None = None) -> Rows:
-    """One row that holds a whole short text and nothing else."""
+    """Build one row that holds a whole short text and nothing else."""
     piece = Piece(tokens, 0, 0, len(tokens.ids), len(tokens.ids))
     return pack([piece], [(0, 0)], (1, piece.size), vocabulary, with_pinyin=tokens.pinyin is not None, terms=terms)

@@ -1,4 +1,4 @@
-"""What is cut into windows as one: a text or, for a model that reads dialogues, all of a dialogue's turns."""
+"""Passages, the units that are cut into windows: one text, or a whole dialogue if the model reads dialogues."""
 
 import bisect
 import itertools
@@ -13,7 +13,7 @@ from medner_jax.encoding.vocabulary import Vocabulary
 from medner_jax.encoding.windows import Window, split_windows
 from medner_jax.records import Entity, Span
 
-# One token after each turn says who spoke. BERT has met these as bullets, so they begin as separators.
+# A token after each turn marks the speaker. BERT saw these symbols as bullets, so it already treats them as separators.
 _PATIENT_MARK, _DOCTOR_MARK = "○", "■"
 
 
@@ -25,12 +25,12 @@ class Passage(NamedTuple):
     is_dialogue: bool
 
     def windows(self, max_length: int, *, keep_whole: Sequence[Span] = ()) -> list[Window]:
-        """A dialogue's windows have twice the context, so that a question is read with its answer."""
+        """Split the passage into windows. A dialogue gets twice the context, to keep a question with its answer."""
         margin = max_length // (8 if self.is_dialogue else 16)
         return split_windows(self.tokens.characters, max_length, margin=margin, keep_whole=keep_whole)
 
     def spans(self, entities: Sequence[Iterable[Entity]], label_ids: Mapping[str, int]) -> list[Span]:
-        """Where each turn's entities lie among the tokens."""
+        """Convert each turn's entities to spans of the passage's tokens."""
         return [
             Span(first + span.start, first + span.end, span.label)
             for turn, first, own in zip(self.turns, self.starts, entities, strict=True)
@@ -38,7 +38,7 @@ class Passage(NamedTuple):
         ]
 
     def by_turn(self, spans: Iterable[Span]) -> list[list[Span]]:
-        """Counted in each turn's own tokens. A span that runs into the next turn ends with its own."""
+        """Group spans by turn, with offsets in that turn's tokens. A span that runs past its turn's end is clipped."""
         if not self.is_dialogue:
             return [list(spans)]
         found: list[list[Span]] = [[] for _ in self.turns]

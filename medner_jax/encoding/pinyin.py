@@ -1,4 +1,4 @@
-"""Readings, spelt in ChineseBERT's alphabet of 32 ids."""
+"""Pinyin readings, encoded with ChineseBERT's alphabet of 32 symbol ids."""
 
 import functools
 import string
@@ -20,7 +20,7 @@ _NEUTRAL_WITH_TONE = frozenset(
 
 
 def readings(text: str) -> list[str]:
-    """Each character's reading in context, such as "zhong4", or "" where it has none."""
+    """Return each character's reading in context, such as "zhong4", or "" if it has none."""
     import pypinyin  # Slow to import, and only ChineseBERT needs it.
 
     found = pypinyin.pinyin(text, style=pypinyin.Style.TONE3, errors=_no_readings)
@@ -28,12 +28,15 @@ def readings(text: str) -> list[str]:
 
 
 def _no_readings(unread: str) -> Any:
-    """One for each character: pypinyin's default merges a run of them into one, which would shift the rest."""
+    """Return one empty reading per character.
+
+    By default pypinyin returns one for a whole run, which shifts the rest.
+    """
     return [""] * len(unread)
 
 
 def pinyin_ids(text: str) -> Int[np.ndarray, "characters 8"]:
-    """Convert a whole text at once: the reading of 重 or 便 depends on its neighbours."""
+    """Return each character's pinyin ids. Pass a whole text, because the reading of 重 or 便 depends on context."""
     spelt = b"".join(map(_spell, readings(text)))
     return np.frombuffer(spelt, np.uint8).reshape(len(text), PINYIN_LENGTH)
 

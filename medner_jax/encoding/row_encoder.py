@@ -23,7 +23,7 @@ class RowEncoder(NamedTuple):
     def passages(
         self, turns: Sequence[Document], by_doctor: Callable[[Sequence[Document]], list[bool]]
     ) -> list[Passage]:
-        """One passage for the whole consultation if the model joins turns, and otherwise one for each turn."""
+        """Return one passage for the whole consultation if the model joins turns, and otherwise one for each turn."""
         tokens = [self.tokenize(turn.text) for turn in turns]
         return (
             [dialogue_passage(tokens, by_doctor(turns), self.vocabulary)]

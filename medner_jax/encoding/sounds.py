@@ -1,18 +1,19 @@
-"""Which characters a pinyin keyboard confuses."""
+"""Homophones: the characters that are easily confused when typing with a pinyin keyboard."""
 
 import functools
 import re
 
-# Accents that merge z and zh, n and l, or -n and -ng are so common that keyboards offer to ignore them.
+# Many accents merge z and zh, n and l, or -n and -ng, so keyboards offer to treat them as equal (fuzzy pinyin).
 _BLURRED = re.compile("(?<=^[zcs])h|(?<=n)g$")
-# Where pypinyin's first reading is not the one in medical words. A change here alters what stored models are shown.
+# Characters whose reading in medical words is not pypinyin's first one. Changing this table changes the input features
+# of models that are already trained.
 _IN_MEDICINE = {"椎": "zhui", "粘": "nian", "膀": "pang", "长": "chang", "参": "shen", "调": "tiao", "咯": "ka"}
 _IN_MEDICINE |= {"芎": "xiong", "炔": "que", "蛤": "ge", "泊": "bo", "弹": "tan", "卒": "cu", "膻": "dan", "俞": "shu"}
 
 
 @functools.cache
 def syllables() -> dict[str, str]:
-    """Each character's usual reading, without its tone. Context would mislead in a misspelt word."""
+    """Return each character's usual reading, without its tone. Context is ignored: it misleads in misspelt words."""
     from pypinyin.constants import PINYIN_DICT  # Slow to import.
     from pypinyin.contrib.tone_convert import to_normal
 
@@ -21,7 +22,7 @@ def syllables() -> dict[str, str]:
 
 
 def by_sound(folded: str) -> str:
-    """The same length, and equal for texts that sound alike."""
+    """Replace each character with a fixed homophone, so that texts which sound alike become equal strings."""
     return folded.translate(_representatives())
 
 

@@ -1,6 +1,6 @@
 """BIOES tags as integers.
 
-With n types the order is O, then n each of B, I, E and S, so that a decoder takes each kind as one slice.
+With n types the order is O, then n each of B, I, E and S, so that each kind of tag is one contiguous slice.
 """
 
 from collections.abc import Iterable, Sequence
@@ -22,13 +22,13 @@ def tag_names(labels: Sequence[str]) -> list[str]:
 
 
 def tag_of_each(span: Span, types: int) -> list[int]:
-    """A tag for each token of the span."""
+    """Return a tag for each token of the span."""
     begin, inside, end, single = range(1 + span.label, tag_count(types), types)
     return [single] if span.end - span.start == 1 else [begin, *[inside] * (span.end - span.start - 2), end]
 
 
 def tags_of(spans: Iterable[Span], length: int, types: int) -> Int[np.ndarray, " length"]:
-    """The tags of spans that do not overlap."""
+    """Return the tag sequence for these spans, which must not overlap."""
     tags = np.zeros(length, np.int32)
     for span in spans:
         tags[span.start : span.end] = tag_of_each(span, types)
@@ -36,7 +36,7 @@ def tags_of(spans: Iterable[Span], length: int, types: int) -> Int[np.ndarray, "
 
 
 def legal_moves(types: int) -> tuple[Bool[np.ndarray, " K"], Bool[np.ndarray, "K K"], Bool[np.ndarray, " K"]]:
-    """Which tags may come first, which may follow which (row: the earlier tag), and which may come last."""
+    """Return masks of the legal first tags, transitions (the row is the earlier tag) and last tags."""
     kind, label = np.divmod(np.arange(tag_count(types)) - 1, types)
     opens, closes = ~np.isin(kind, (INSIDE, END)), ~np.isin(kind, (BEGIN, INSIDE))
     continues = np.outer(~closes, ~opens) & (label[:, None] == label)
@@ -44,6 +44,6 @@ def legal_moves(types: int) -> tuple[Bool[np.ndarray, " K"], Bool[np.ndarray, "K
 
 
 def mirrored_tags(types: int) -> Int[np.ndarray, " K"]:
-    """The tag that each becomes when a text is read from right to left: B and E change places."""
+    """Return the tag that each tag becomes when the text is reversed: B and E are swapped."""
     kinds = np.arange(1, tag_count(types)).reshape(4, types)
     return np.append(0, kinds[[END, INSIDE, BEGIN, SINGLE]])

@@ -1,4 +1,4 @@
-"""Known strings as a model's input: the training mentions and any word list, matched by spelling and by sound."""
+"""Gazetteer features: matches of the training mentions and of any word list, by spelling and by sound."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -15,16 +15,21 @@ from medner_jax.terms.lexicon import lookup_key
 from medner_jax.text import comparable, fold_lines, fold_visible
 
 MentionCounts = Mapping[tuple[str, str | int], int]
-"""How often a term has each type and, under the index of each of the `_WAYS`, how often it occurs at all."""
+"""The counts of each term.
+
+`(term, label)` is how often it was annotated with that type, and `(term, i)` is how often it occurs in the texts when
+matched by `_WAYS[i]`.
+"""
 
 _WAYS: tuple[Callable[[str], str], ...] = (str, by_sound)
-# Shorter strings sound like too much else. Mentions can go lower, since their weights say which ones do.
+# The shortest strings to match by spelling and by sound. Short strings have too many homophones. Mentions may be
+# shorter than words, because their weights show which matches are unreliable.
 _SHORTEST_MENTIONS, _SHORTEST_WORDS = (1, 2), (1, 3)
 _VIEWS = 2 * len(_WAYS)
-"""For each way, every match and the longest matches."""
+"""The number of feature groups. Each way of matching has two: all matches, and only the longest matches."""
 WORD_WIDTH = _VIEWS * tag_count(1)
-_LONGEST_TERM = 20  # A longer mention seldom recurs, and is more a quotation than a term.
-_DOUBT = 0.5  # Added to the occurrences, so that once in one weighs less than ten times in ten.
+_LONGEST_TERM = 20  # A longer mention rarely occurs again, and is more like a quotation than a term.
+_DOUBT = 0.5  # Smoothing, added to the occurrences so that a term labelled 1 time in 1 weighs less than 10 times in 10.
 
 
 def match_width(types: int) -> int:
@@ -32,7 +37,7 @@ def match_width(types: int) -> int:
 
 
 class _Finder:
-    """Finds every occurrence of these strings, taking as equal whatever has the same `key`."""
+    """Finds every occurrence of these strings. Strings that have the same `key` count as equal."""
 
     def __init__(self, strings: Iterable[str], key: Callable[[str], str], shortest: int) -> None:
         groups = defaultdict(list)
@@ -60,7 +65,10 @@ class Terms:
         self.width = match_width(len(labels))
 
     def __reduce__(self) -> tuple[type, tuple]:
-        """For a worker process, which builds the automata again: they cannot be pickled."""
+        """Pickle only the constructor's arguments.
+
+        The automata cannot be pickled, so a worker process rebuilds them.
+        """
         return Terms, (self.counts, self._labels, self.words)
 
     @staticmethod
@@ -68,7 +76,7 @@ class Terms:
         return Terms(Terms(_mentions(documents), labels).counted(documents), labels, words)
 
     def record(self) -> dict[str, Any]:
-        """For JSON. It is sorted, so that its order says nothing of which terms shared a text."""
+        """Return the terms as JSON values. Mentions are sorted, so their order does not reveal which shared a text."""
         mentions = {
             term: {
                 "types": {self._labels[k]: self.counts[term, self._labels[k]] for k in sorted(self._types[term])},
@@ -95,7 +103,7 @@ class Terms:
         return counts
 
     def shares(self, documents: Sequence[Document]) -> list[MentionCounts]:
-        """For each training text, what it adds to the counts, together with its dialogue and any copies of that."""
+        """Return what each training text adds to the counts, together with its dialogue and any duplicates of it."""
         copies: dict[tuple[str, ...], list[int]] = defaultdict(list)
         for unit in independent_units(documents):
             copies[tuple(comparable(documents[index].text) for index in unit)] += unit
@@ -105,16 +113,18 @@ class Terms:
         return [shares[index] for index in range(len(documents))]
 
     def matches(self, characters: str, without: MentionCounts | None = None) -> Float[np.ndarray, "characters width"]:
-        """For each view of the mentions, the weight of each BIOES tag; then the same for the words, as one type.
+        """Return each character's gazetteer features: a weight for each BIOES tag in each feature group.
 
-        A training text must leave out its own share: otherwise all its mentions match, and the model learns to copy.
+        The mentions' features come first, and then those of the word list, whose words all have one type. For a
+        training text, pass its own counts as `without`. Otherwise all its mentions match, and the model learns just to
+        copy the matches.
         """
         folded = fold_lines(characters)
-        mentions = [self._weighted(folded, way, without or {}) for way in range(len(_WAYS))]
+        mentions = [self._weighted_matches(folded, way, without or {}) for way in range(len(_WAYS))]
         words = [[Span(start, end, 0) for _, start, end in find(folded)] for find in self._word_finders]
         return np.hstack([_views(mentions, len(folded), len(self._labels)), _views(words, len(folded), 1)])
 
-    def _weighted(self, folded: str, way: int, without: MentionCounts) -> list[Span]:
+    def _weighted_matches(self, folded: str, way: int, without: MentionCounts) -> list[Span]:
         def count(term: str, kind: str | int) -> int:
             return self.counts.get((term, kind), 0) - without.get((term, kind), 0)
 
@@ -132,7 +142,10 @@ def _mentions(documents: Iterable[Document]) -> Counter[tuple[str, str | int]]:
 
 
 def _views(by_way: Sequence[Sequence[Span]], length: int, types: int) -> Float[np.ndarray, "length views*tags"]:
-    """Where matches share a character and a tag, the heaviest counts."""
+    """Convert matches to per-character tag weights.
+
+    If several give a character the same tag, the largest weight wins.
+    """
     found = np.zeros((length, len(by_way), 2, tag_count(types)), np.float32)
     for way, spans in enumerate(by_way):
         longest = {span[:2] for span in keep_longest(spans)}

@@ -1,4 +1,4 @@
-"""A text as tokens, and the way between token spans and entities."""
+"""A tokenised text, and the conversion between token spans and entities."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,13 +16,13 @@ from medner_jax.text import fold
 class Tokens:
     text: str
     characters: str
-    """The character behind each token."""
+    """The original character of each token."""
     offsets: Int[np.ndarray, " tokens"]
     ids: Int[np.ndarray, " tokens"]
     pinyin: Int[np.ndarray, "tokens 8"] | None
 
     def spans(self, entities: Iterable[Entity], label_ids: Mapping[str, int]) -> list[Span]:
-        """Where entities lie among the tokens. One that is all whitespace or invisible lies nowhere."""
+        """Convert entities to token spans. An entity that has only whitespace or invisible characters is dropped."""
         spans = []
         for entity in entities:
             start, end = self._trim(*np.searchsorted(self.offsets, (entity.start, entity.end)).tolist())
@@ -31,7 +31,7 @@ class Tokens:
         return spans
 
     def entities(self, spans: Iterable[Span], labels: Sequence[str]) -> tuple[Entity, ...]:
-        """The mentions that scored spans cover, with offsets into the untouched text."""
+        """Convert scored token spans to entities, with offsets into the original text."""
         entities, text = [], self.text
         is_whole = len(self.characters) == len(text)
         for start, end, label, score in spans:

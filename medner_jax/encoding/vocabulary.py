@@ -1,4 +1,4 @@
-"""One token for each character that a reader sees."""
+"""The character-level vocabulary, which gives one token to each visible character."""
 
 import unicodedata
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ def code_points(text: str) -> Int[np.ndarray, " characters"]:
 
 
 class Vocabulary:
-    """An encoder's `vocab.txt`. Word pieces are never used, since they cross entity borders."""
+    """An encoder's `vocab.txt`. Word pieces are never used, because they can cross entity boundaries."""
 
     def __init__(self, tokens: Sequence[str]) -> None:
         self.tokens = tuple(tokens)
@@ -41,7 +41,7 @@ class Vocabulary:
         path.write_text("\n".join(self.tokens) + "\n", encoding="utf-8", newline="\n")
 
     def encode(self, text: str) -> tuple[Int[np.ndarray, " tokens"], Int[np.ndarray, " tokens"]]:
-        """The ids of a text, and the offset of each token's character.
+        """Return a text's token ids, and the offset of each token's character.
 
         Invisible characters get no token. A run of whitespace gets one, and none at either end of the text.
         """

@@ -1,4 +1,4 @@
-"""Reading a long text in overlapping windows, and joining what was found in them."""
+"""Splitting a long text into overlapping windows, and merging the spans that were found in them."""
 
 import itertools
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ SPECIAL_TOKENS = 2
 
 
 class Window(NamedTuple):
-    """Tokens `start:end` are encoded. The cores of a text's windows tile it; the rest is context."""
+    """A window encodes tokens `start:end`. The cores cover the text without overlap, and the rest is context."""
 
     start: int
     core_start: int
@@ -20,9 +20,9 @@ class Window(NamedTuple):
 
 
 def split_windows(characters: str, max_length: int, *, margin: int, keep_whole: Sequence[Span] = ()) -> list[Window]:
-    """Cuts at a sentence's end if it can, else at a clause's, else anywhere, but not within `keep_whole`.
+    """Split a text into windows. Cut at the end of a sentence if possible, else of a clause, else anywhere.
 
-    Only a span that is longer than a window's core is cut all the same. `margin` is the context on each side.
+    A span in `keep_whole` is cut only if it is longer than a window's core. `margin` is the context on each side.
     """
     length, capacity = len(characters), max_length - SPECIAL_TOKENS
     if length <= capacity:
@@ -34,7 +34,7 @@ def split_windows(characters: str, max_length: int, *, margin: int, keep_whole: 
     while (start := max(cuts[-1] - margin, 0)) + capacity < length:
         cut = _best_cut(characters, cuts[-1] + capacity // 3, start + capacity - margin)
         moved = span_start.get(cut, cut)
-        cuts.append(moved if moved > cuts[-1] else _first_free(cut, start + capacity - margin, span_start))
+        cuts.append(moved if moved > cuts[-1] else _first_free_cut(cut, start + capacity - margin, span_start))
     return [
         Window(max(first - margin, 0), first, after, min(after + margin, length))
         for first, after in itertools.pairwise([*cuts, length])
@@ -48,15 +48,15 @@ def _best_cut(characters: str, earliest: int, latest: int) -> int:
     return latest
 
 
-def _first_free(earliest: int, latest: int, span_start: dict[int, int]) -> int:
+def _first_free_cut(earliest: int, latest: int, span_start: dict[int, int]) -> int:
     return next((cut for cut in range(earliest, latest) if cut not in span_start), latest)
 
 
 def join_windows(windows: Sequence[Window], found: Sequence[Sequence[Span]], *, nested: bool = False) -> list[Span]:
-    """One list of spans for the text, given each window's, all counted from the start of the text.
+    """Merge the windows' spans into one list. All offsets count from the start of the text.
 
-    A window speaks for the spans that touch its core. Two windows may therefore both report a span that
-    crosses their cut: the one that saw it whole is believed, and two clipped views are joined.
+    Each window contributes the spans that overlap its core, so two windows may both report a span that crosses the cut
+    between them. The window that saw the whole span wins. If both saw only a part, the parts are joined.
     """
     if len(windows) == 1:
         return list(found[0])
@@ -66,7 +66,7 @@ def join_windows(windows: Sequence[Window], found: Sequence[Sequence[Span]], *, 
         own = [span for span in spans if span.start < window.core_end and span.end > window.core_start]
         if index:
             open_spans, own = _settle_cut(open_spans, windows[index - 1].end, own, window, nested)
-        # What reaches past this core can still meet the next window's spans.
+        # A span that ends after this core may still conflict with the next window's spans.
         joined += [span for span in open_spans if span.end <= window.core_end]
         open_spans = [span for span in open_spans if span.end > window.core_end] + own
     return sorted(joined + open_spans)
@@ -82,7 +82,7 @@ def _settle_cut(
     clashes = [(a, b) for a, b in near if a.start < b.end and b.start < a.end]
     clashes.sort(key=lambda pair: (pair[0][:3] != pair[1][:3], pair[0].label != pair[1].label))
     if nested:
-        clashes = _twins(
+        clashes = _pair_duplicates(
             [(a, b) for a, b in clashes if a.label == b.label and b.start < cut < a.end], left_edge, right_edge
         )
     for a, b in clashes:
@@ -99,8 +99,11 @@ def _settle_cut(
     return left, right
 
 
-def _twins(pairs: list[tuple[Span, Span]], left_edge: int, right_edge: int) -> list[tuple[Span, Span]]:
-    """Where entities may overlap, a span's only rival is the other window's view of it: the one most like it."""
+def _pair_duplicates(pairs: list[tuple[Span, Span]], left_edge: int, right_edge: int) -> list[tuple[Span, Span]]:
+    """Pair each span with the most similar span of the other window, which is taken to be the same entity.
+
+    When entities may nest, only these pairs conflict. Other overlaps are allowed.
+    """
 
     def disagreement(pair: tuple[Span, Span]) -> int:
         a, b = pair

@@ -1,4 +1,4 @@
-"""Texts or Documents in, Documents out."""
+"""Prediction: it takes texts or Documents, and returns Documents with their entities."""
 
 from medner_jax.inference.recognizer import Recognizer
 

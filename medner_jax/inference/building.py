@@ -33,7 +33,7 @@ def build_recognizer(
     min_score: float | None = None,
     network: Network | None = None,
 ) -> Recognizer:
-    """A `network` that exists already takes the place of the precision, formulation, batch size and devices."""
+    """Build a Recognizer. If `network` is given, the precision, formulation, batch size and devices are ignored."""
     status = status or StatusConfig()
     added = [label for label in dictionary.labels if label not in model.labels] if dictionary else []
     if added:

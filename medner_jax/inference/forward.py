@@ -36,7 +36,7 @@ class _TaggedTokens(NamedTuple):
 
 class ModelForward:
     def __init__(self, model: Model, network: RowTagger, rules: Rules) -> None:
-        """`rules` tell the doctor's turns from the patient's, for a model that reads dialogues."""
+        """Set up the forward pass. `rules` identify the doctor's turns, for a model that reads dialogues."""
         # Only the network needs the weights, and only scoring needs the training texts.
         self.model = dataclasses.replace(model, params={}, training_texts=TrainingTexts())
         self.network, self.rules = network, rules
@@ -72,7 +72,10 @@ class ModelForward:
     def _join_windows(
         self, passage: Passage, windows: Sequence[Window], spans: Iterator[list[Span]], votes: Iterator[Any]
     ) -> Iterator[_TaggedTokens]:
-        """Takes one item for each window from `spans` and `votes`, and yields each turn's share."""
+        """Merge a passage's windows, and yield each turn's results.
+
+        Consumes one `spans` and `votes` item per window.
+        """
         found = passage.by_turn(join_windows(windows, [next(spans) for _ in windows], nested=self.nests))
         own = ((window, next(votes)) for window in windows)
         cores = [vote[w.core_start - w.start : w.core_end - w.start] for w, vote in own if vote is not None]
@@ -88,7 +91,10 @@ class ModelForward:
         return TaggedConsultation(turns, given, partial(self._status_odds, found) if self.model.status_labels else None)
 
     def _status_odds(self, found: Sequence[_TaggedTokens], turn: int, entity: Entity) -> list[float] | None:
-        """The mean over the entity's tokens. The entity need not be one that the model found."""
+        """Return each status's log probability, averaged over the entity's tokens.
+
+        The entity may be one the model missed.
+        """
         tokens, _, votes = found[turn]
         spans = tokens.spans([entity], {entity.label: 0}) if entity.label in self.model.status_labels else []
         return votes[spans[0].start : spans[0].end].mean(0).tolist() if spans and votes is not None else None

@@ -1,4 +1,4 @@
-"""A look inside a model as it reads one sentence: for people who study it, not for prediction."""
+"""Inspecting a model's attention, gates and transitions on one sentence. This is for study, not for prediction."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -21,18 +21,18 @@ from medner_jax.text import fold
 
 @dataclass(frozen=True)
 class Insight:
-    """A part that the model lacks is None."""
+    """A model's internal values for one sentence. A field is None if the model lacks that part."""
 
     characters: str
     readings: list[str]
-    """Pinyin in context. Only ChineseBERT is given it."""
+    """Each character's pinyin in context. Only ChineseBERT takes it as input."""
     attention: Float[np.ndarray, "heads T T"] | None
-    """In the local branch. A row is the character that looks."""
+    """The attention weights of the local branch. Each row is one query character."""
     sentence_gate: Float[np.ndarray, "T D"] | None
     state_gate: Float[np.ndarray, "T D"] | None
     tags: list[str]
     transitions: Float[np.ndarray, "K K"] | None
-    """A row is the earlier tag. Moves that the decoder forbids are NaN."""
+    """The CRF's transition scores. The row is the earlier tag, and forbidden transitions are NaN."""
 
 
 def look_inside(model_name: str | Path, text: str) -> Insight:

@@ -1,8 +1,8 @@
-"""Predicting on a file's rows, so that a job of hours survives a kill.
+"""Predicting on a file's rows, in such a way that a long job can resume after it is killed.
 
-Results wait in `OUT.partial/`. The next run of the command keeps them for as long as they match its input
-row by row, so it also goes on after a bad row has been mended. They are stored a consultation at a time, so a chat
-log whose dialogues overlap makes progress too, and are put in the input's order at the end.
+Results are collected in `OUT.partial/`. The next run of the command keeps them up to the first row that differs from
+its input, so it also resumes after a bad row has been fixed. They are stored one consultation at a time, so that a chat
+log with interleaved dialogues can resume too. At the end they are put back in the input's order.
 """
 
 import itertools
@@ -33,7 +33,7 @@ from medner_jax.records.review import mark_unreviewed
 def predict_to_stream(
     recognizer: Recognizer, texts: Iterable[Document], output: Output, advance: Callable[..., Any], workers: int = 1
 ) -> None:
-    """Writes each row to standard output as it is ready. `advance(rows)` hears of progress."""
+    """Write each row to standard output as soon as it is ready. `advance(rows)` is called to report progress."""
 
     def counting(lines: Iterable[str]) -> Iterator[str]:
         for line in lines:
@@ -58,7 +58,7 @@ def predict_to_file(
     options: ReadConfig,
     workers: int = 1,
 ) -> None:
-    """Publishes the output only when it is complete. `advance(rows, kept=...)` hears of progress."""
+    """Predict into a file, which appears only when complete. `advance(rows, kept=...)` is called to report progress."""
     assert output.path is not None
     folder = output.path.with_name(f"{output.path.name}.partial")
     if folder.exists() and not (
@@ -68,7 +68,7 @@ def predict_to_file(
             f"{folder} is in the way, and is not an unfinished prediction. Move it, or choose another --out."
         )
     folder.mkdir(mode=0o700, exist_ok=True)
-    # Rows that another model, precision, set of rules, dictionary or choice of columns made are never mixed in.
+    # The file name keeps apart rows that were made with another model, precision, rules, dictionary or columns.
     roles = zlib.crc32(ascii([options.text_columns, options.patient_columns, options.doctor_columns]).encode())
     rows = folder / f"rows-{recognizer.fingerprint}-{roles}.jsonl"
     try:
@@ -77,7 +77,7 @@ def predict_to_file(
             consultations, order = _consultations(recognizer, texts)
             remaining, kept = _resume(rows, sizes, consultations)
             advance(kept, kept=True)
-            noted = _noting_sizes(remaining, sizes)
+            noted = _record_sizes(remaining, sizes)
             with (
                 utf8_file(rows, "a") as file,
                 closing(noted),
@@ -99,8 +99,11 @@ def _consultations(
     return (list(recognizer.check_speakers(rows)) for rows in consultations), order
 
 
-def _noting_sizes(consultations: Iterable[Consultation], sizes: Path) -> Generator[Consultation, None, None]:
-    """A status may come from a later turn. So stored rows hold only for a consultation of just as many rows."""
+def _record_sizes(consultations: Iterable[Consultation], sizes: Path) -> Generator[Consultation, None, None]:
+    """Yield the consultations, and append each one's number of rows to `sizes`.
+
+    A status may depend on a later turn, so stored rows are valid only if their consultation has the same length.
+    """
     with sizes.open("ab", buffering=0) as file:
         for consultation in consultations:
             file.write(b"%d\n" % len(consultation))
@@ -108,13 +111,18 @@ def _noting_sizes(consultations: Iterable[Consultation], sizes: Path) -> Generat
 
 
 def _resume(rows: Path, sizes: Path, consultations: Iterator[Consultation]) -> tuple[Iterator[Consultation], int]:
-    """Cuts the stored rows back to those that answer the first consultations. Returns the rest, and the rows kept."""
+    """Truncate the stored rows to those that match the first consultations of the input.
+
+    Return the consultations that are still to be predicted, and the number of rows that were kept.
+    """
     kept = rows_end = sizes_end = 0
     with rows.open("a+b") as file, sizes.open("a+b") as counts:
         file.seek(0)
         counts.seek(0)
         for texts in consultations:
-            if counts.readline() != b"%d\n" % len(texts) or not all(_answers(file.readline(), text) for text in texts):
+            if counts.readline() != b"%d\n" % len(texts) or not all(
+                _is_result_for(file.readline(), text) for text in texts
+            ):
                 consultations = itertools.chain([texts], consultations)
                 break
             kept, rows_end, sizes_end = kept + len(texts), file.tell(), counts.tell()
@@ -125,7 +133,7 @@ def _resume(rows: Path, sizes: Path, consultations: Iterator[Consultation]) -> t
     return consultations, kept
 
 
-def _answers(line: bytes, document: Document) -> bool:
+def _is_result_for(line: bytes, document: Document) -> bool:
     try:
         stored = json.loads(line)
         del stored["entities"]

@@ -1,4 +1,4 @@
-"""The tagger on every local device: its weights there, and a compiled program for each of a few shapes."""
+"""Running the tagger on all local devices, with replicated weights and a compiled program for each of a few shapes."""
 
 import copy
 import threading
@@ -19,9 +19,9 @@ from medner_jax.runtime.compiler import compiler_options
 from medner_jax.runtime.devices import replicate, shardings
 
 Shape = tuple[int, int]
-"""Rows on one device, and their length."""
+"""The number of rows on one device, and their length."""
 
-_FEW_ROWS = 4  # An accelerator takes about as long over these as over one.
+_FEW_ROWS = 4  # An accelerator takes about as long for this many rows as for one.
 
 
 def usual_rows(device: Any, model: Model) -> int:
@@ -30,7 +30,7 @@ def usual_rows(device: Any, model: Model) -> int:
 
 class Network:
     def __init__(self, model: Model, form: Formulation, rows: int, devices: Sequence[Any]) -> None:
-        """It has no weights until `with_params` gives it some."""
+        """Set up a network without weights. `with_params` returns a copy that has them."""
         self._encoder, self._form, self._devices = model.row_encoder(), form, devices
         tagger, (whole, shared_out) = model.tagger(form), shardings(devices)
 
@@ -53,34 +53,34 @@ class Network:
         self._compiling = threading.Lock()
 
     def with_params(self, params: Params) -> "Network":
-        """A copy with these weights, which shares the compiled programs. The weights are rounded here, once."""
-        # Run one by one on a device, each conversion would be compiled by itself.
+        """Return a copy that has these weights and shares the compiled programs. The kernels are rounded here, once."""
+        # Round arrays on a device in one jitted call. Otherwise each conversion would be compiled separately.
         is_on_device = any(isinstance(array, jax.Array) for array in jax.tree.leaves(params))
-        rounded = _rounded_at_once if is_on_device and self._form.precision != "float32" else _rounded
+        rounded = _round_kernels_jitted if is_on_device and self._form.precision != "float32" else _round_kernels
         loaded = copy.copy(self)
         loaded._params = replicate(arrange_params(rounded(params, self._form.precision), self._form), self._devices)
         return loaded
 
     def run(self, rows: Rows) -> Tagging:
         shape = (len(rows.ids) // self.device_count, rows.ids.shape[1])
-        program = self._programs.get(shape) or self._compiled(self._params, shape)
+        program = self._programs.get(shape) or self._compile(self._params, shape)
         return jax.device_get(program(self._params, rows))
 
     def trace(self, params: Params, shape: Shape) -> jax.stages.Traced:
-        """The program for one shape of rows. Of the weights, it needs only the shapes."""
-        operands = jax.eval_shape(partial(_rounded, precision=self._form.precision), params)
+        """Trace the program for one shape of rows. Only the shapes of `params` are used."""
+        operands = jax.eval_shape(partial(_round_kernels, precision=self._form.precision), params)
         blank = self._encoder.pack([], [], (self.device_count * shape[0], shape[1]))
         return self._jitted.trace(arrange_params(operands, self._form), blank)
 
     def compile_one_shape_ahead(self, params: Params) -> None:
-        """Keeps only the largest shape, and compiles it in a thread while the caller goes on training.
+        """Keep only the largest shape, and compile it in a background thread while the caller goes on training.
 
-        If that fails, the first call compiles it again, and raises the error.
+        If compiling fails, the first call to `run` compiles again and raises the error.
         """
         self.shapes = self.shapes[-1:]
-        ThreadPoolExecutor(1).submit(self._compiled, params, self.shapes[0])
+        ThreadPoolExecutor(1).submit(self._compile, params, self.shapes[0])
 
-    def _compiled(self, params: Params, shape: Shape) -> jax.stages.Compiled:
+    def _compile(self, params: Params, shape: Shape) -> jax.stages.Compiled:
         with self._compiling:
             if shape not in self._programs:
                 with saying_if_slow(
@@ -91,7 +91,10 @@ class Network:
 
 
 def _shapes(rows: int, longest: int, form: Formulation) -> list[Shape]:
-    """Two for an accelerator, where padding is nearly free and compiling is slow. At most eight for a CPU."""
+    """Return the batch shapes to compile, smallest first.
+
+    An accelerator gets at most two, because there padding is cheap and compiling is slow. A CPU gets at most eight.
+    """
     if form.for_accelerator:
         return sorted({(min(rows, _FEW_ROWS), longest), (rows, longest)})
     lengths = {min(length, longest) for length in (SHORTEST_ROW, 2 * SHORTEST_ROW, 4 * SHORTEST_ROW)}
@@ -99,10 +102,10 @@ def _shapes(rows: int, longest: int, form: Formulation) -> list[Shape]:
     return sorted({(1, length) for length in lengths} | {(count, longest) for count in counts})
 
 
-def _rounded(params: Params, precision: str) -> Params:
+def _round_kernels(params: Params, precision: str) -> Params:
     return jax.tree.map_with_path(
         lambda path, array: array.astype(precision, copy=False) if path[-1].key == "kernel" else array, params
     )
 
 
-_rounded_at_once = jax.jit(_rounded, static_argnums=1)
+_round_kernels_jitted = jax.jit(_round_kernels, static_argnums=1)

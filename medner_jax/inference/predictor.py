@@ -1,4 +1,4 @@
-"""Running the tagger on windows: packing them into rows, and finding each window's spans again."""
+"""Running the tagger on windows: packing them into rows, and mapping the spans found back to their windows."""
 
 import collections
 import math
@@ -17,29 +17,29 @@ from medner_jax.nn.tagger import Tagging
 from medner_jax.records import Span
 
 Owners = dict[tuple[int, int], int]
-"""Which piece begins at each (row, column) of a call."""
+"""The index of the piece that begins at each (row, column) of one call to the network."""
 
-# One call's scans and small operations leave cores idle that another's products can use. On an accelerator, one
-# call's transfers overlap the other's work.
+# Calls overlap. On a CPU, one call's matrix products use the cores that the other's scans and small operations leave
+# idle. On an accelerator, one call's transfers overlap the other's computation.
 CALLS_AT_ONCE = 2
 
 
 class Found(NamedTuple):
     spans: list[list[Span]]
-    """Each piece's, counted in its text's tokens."""
+    """The spans of each piece, with offsets in the tokens of its whole text."""
     votes: list[Any]
     """For each piece's tokens, the log probability of each status, if the model has learned them."""
 
 
 class RowTagger(Protocol):
-    """What runs the tagger on packed rows: a Network, or the way to one in another process."""
+    """Runs the tagger on packed rows. It is a Network, or a proxy for a Network in another process."""
 
     device_count: int
     rounding: str
 
     @property
     def shapes(self) -> Sequence[Shape]:
-        """What one device may be given, the cheapest first."""
+        """The batch shapes that one device accepts, the cheapest first."""
 
     def run(self, rows: Rows) -> Tagging: ...
 
@@ -51,15 +51,15 @@ class Predictor:
         self._callers = ThreadPoolExecutor(CALLS_AT_ONCE)
 
     def compile_all(self) -> None:
-        """So that no later call waits for the compiler."""
+        """Compile the program for every shape now, so that no later call has to wait for the compiler."""
         for count, length in self._network.shapes:
             self._network.run(self._model.row_encoder().pack([], [], (self._network.device_count * count, length)))
 
     def start(self, pieces: Sequence[Piece]) -> Callable[[], Found]:
-        """Sets the devices to work, and returns the function that waits for what they find."""
+        """Start running the network on the pieces, and return a function that waits for the results."""
         calls = list(self._calls(pieces))
-        # Handing a lone call to a thread would only add to one sentence's latency.
-        submit = self._callers.submit if len(calls) > 1 else _at_once
+        # Run a single call directly, because a thread would only add latency.
+        submit = self._callers.submit if len(calls) > 1 else _run_now
         outputs = [submit(self._network.run, rows) for rows, _ in calls]
 
         def finish() -> Found:
@@ -68,7 +68,7 @@ class Predictor:
                 _collect(output.result(), rows, owners, pieces, self._model.calibration, found)
             return found
 
-        # If nobody is left to wait, as after Ctrl-C or `| head`, calls that have not begun never do.
+        # If the caller drops `finish`, as after Ctrl-C or `| head`, cancel the calls that have not started.
         weakref.finalize(finish, lambda: [output.cancel() for output in outputs])
         return finish
 
@@ -86,7 +86,7 @@ class Predictor:
             yield self._model.row_encoder().pack(own, list(owners), (devices * count, length)), owners
 
 
-def _at_once(function: Callable[[Rows], Tagging], rows: Rows) -> Future[Tagging]:
+def _run_now(function: Callable[[Rows], Tagging], rows: Rows) -> Future[Tagging]:
     done: Future[Tagging] = Future()
     done.set_result(function(rows))
     return done
@@ -106,7 +106,7 @@ def _collect(
             found.votes[index] = output.statuses[row, column + 1 : column + pieces[index].size - 1]
     filled = np.nonzero(label >= 0)
     columns = start[filled]
-    # A token's position counts from its window's [CLS], and so leads to the window.
+    # Positions count from the window's [CLS], so a token's column minus its position is where its window begins.
     owner_at = np.zeros(rows.ids.shape, np.int64)
     for place, index in owners.items():
         owner_at[place] = index

@@ -15,7 +15,7 @@ from medner_jax.records.consultations import Consultation, process_documents
 
 AnyStage = TypeVar("AnyStage")
 
-_CALLS_PER_CHUNK = 16  # Windows are packed a chunk at a time, and only the chunk's last call has spare rows.
+_CALLS_PER_CHUNK = 16  # Windows are packed one chunk at a time, and only a chunk's last call has unused rows.
 
 
 class Forward(Protocol):
@@ -23,7 +23,7 @@ class Forward(Protocol):
 
     @property
     def fingerprint(self) -> str:
-        """Differs if the weights or the precision do."""
+        """A string that changes when the weights or the precision change."""
 
     @property
     def tokens_per_call(self) -> int: ...
@@ -33,10 +33,10 @@ class Forward(Protocol):
         """Whether its entities may overlap."""
 
     def start(self, consultations: Sequence[Consultation]) -> Callable[[], list[TaggedConsultation]]:
-        """Begins the work, and returns a function that waits for the result."""
+        """Start the work, and return a function that waits for the result."""
 
     def compile_all(self) -> None:
-        """Compiles every program now, so that no later call has to wait."""
+        """Compile every program now, so that no later call has to wait."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -53,14 +53,14 @@ class Recognizer:
 
     @property
     def fingerprint(self) -> str:
-        """Differs if the results could."""
+        """A string that changes whenever the results could change."""
         return "-".join([self.forward.fingerprint, *(stage.fingerprint for stage in self.stages)])
 
     def find_stage(self, kind: type[AnyStage]) -> AnyStage | None:
         return next((stage for stage in self.stages if isinstance(stage, kind)), None)
 
     def with_stages(self, stages: Iterable[Stage]) -> "Recognizer":
-        """Another Recognizer, which shares this one's weights and compiled programs."""
+        """Return a Recognizer with these stages, which shares this one's weights and compiled programs."""
         return dataclasses.replace(self, stages=tuple(stages))
 
     def __call__(self, text: str | Document) -> Document:
@@ -69,21 +69,24 @@ class Recognizer:
         return self.run_stages(self.forward.start([[_as_document(text, 1)]])())[0][0]
 
     def pipe(self, texts: Iterable[str | Document]) -> Iterator[Document]:
-        """One Document for each text, lazily and in order. Entities that a Document had are replaced.
+        """Yield one Document for each text, lazily and in order. Any entities that a Document had are replaced.
 
-        Documents with the same `dialogue` are read together. Unless they come in a list, they must be adjacent.
+        Documents with the same `dialogue` are read together. They must be adjacent, unless `texts` is a list.
         """
         return process_documents(self._check_texts(texts), self.predict_consultations)
 
     def assess(self, documents: Iterable[Document]) -> Iterator[Document]:
-        """Like `pipe`, but the Documents keep their own entities, and the findings among them are assessed."""
+        """Yield each Document with its own entities, after assessing the findings among them.
+
+        Dialogues are grouped as in `pipe`.
+        """
         return process_documents(self._check_texts(documents), self._assess_consultations)
 
     def predict_consultations(self, consultations: Iterable[Consultation]) -> Iterator[Consultation]:
         return itertools.chain.from_iterable(map(self.run_stages, self.run_forward(consultations)))
 
     def run_forward(self, consultations: Iterable[Consultation]) -> Iterator[list[TaggedConsultation]]:
-        """Yields a batch for each chunk. The devices work on the next chunk while the caller handles this one."""
+        """Yield a batch for each chunk. The devices work on the next chunk while the caller handles this one."""
         finish: Callable[[], list[TaggedConsultation]] = list
         for chunk in self.chunks(consultations):
             previous, finish = finish, self.forward.start(chunk)
@@ -96,7 +99,7 @@ class Recognizer:
         return [tagged.turns for tagged in batch]
 
     def chunks(self, consultations: Iterable[Consultation]) -> Iterator[list[Consultation]]:
-        """Groups the consultations, so that each group fills several calls of the network."""
+        """Group the consultations into chunks, each large enough to fill several calls of the network."""
         chunk, size, enough = [], 0, _CALLS_PER_CHUNK * self.forward.tokens_per_call
         for consultation in consultations:
             chunk.append(consultation)
@@ -108,7 +111,10 @@ class Recognizer:
             yield chunk
 
     def check_speakers(self, documents: Iterable[Document]) -> Iterable[Document]:
-        """If findings are assessed, refuses a row whose columns have unknown writers."""
+        """Pass the documents on.
+
+        If findings are assessed, raise for a row where it is unclear who wrote each column.
+        """
         status = self.find_stage(StatusStage)
         return map(status.assessor.with_known_speakers, documents) if status else documents
 
@@ -121,7 +127,10 @@ class Recognizer:
             yield from (tagged.turns for tagged in status([tagged.with_turns(tagged.given) for tagged in batch]))
 
     def _check_texts(self, texts: Iterable[str | Document]) -> Iterable[Document]:
-        """A list stays a list if it has Documents, since only there may dialogues interleave."""
+        """Validate the texts and convert them to Documents.
+
+        A list that holds Documents stays a list, because dialogues may be interleaved only in a list.
+        """
         if isinstance(texts, str | Document):
             raise MednerError("pipe takes many texts. For one, call the recognizer itself.")
         if isinstance(texts, Mapping) or hasattr(texts, "columns"):  # Iterating would give only the names.

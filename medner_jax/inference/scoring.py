@@ -1,4 +1,4 @@
-"""Running a model over gold data: the one path by which `train` and `evaluate` come to their scores."""
+"""Scoring a model on gold data. Both `train` and `evaluate` compute their scores here."""
 
 import dataclasses
 import itertools
@@ -36,7 +36,7 @@ def predict_and_tally(
     trained_on: Sequence[bool],
     watch: Callable[[Iterable], Iterable] = iter,
 ) -> tuple[list[Document], Tallies]:
-    """The predictions, and their tallies. Texts that were `trained_on` count only in "all_texts".
+    """Return the predictions and their tallies. Texts marked in `trained_on` count only in "all_texts".
 
     `watch` may wrap the results in a progress bar.
     """
@@ -60,7 +60,10 @@ def predict_and_tally(
 def _assess_three_ways(
     recognizer: Recognizer, status: StatusStage, gold: Iterable[Consultation]
 ) -> Iterator[tuple[Document, ...]]:
-    """For each text: its prediction, its gold spans with the model's statuses, and the same with the rules'."""
+    """Yield three versions of each text.
+
+    They are the prediction, the gold spans with the model's statuses, and the gold spans with the rules' statuses.
+    """
     # A wrong guess about who the doctor is only lowers the scores, so it is no reason to stop.
     lenient = dataclasses.replace(status, checks_speakers=False)
     recognizer = recognizer.with_stages(lenient if stage is status else stage for stage in recognizer.stages)
@@ -90,7 +93,7 @@ def evaluate_recognizer(
     train: Sequence[Document] | None,
     watch: Callable[[Iterable], Iterable] = iter,
 ) -> tuple[dict[int, tuple[Document, Document]], dict[str, Any]]:
-    """The gold and the prediction for each scored text, by its number, and all that `medner evaluate` says of them."""
+    """Return the gold and predicted Documents of each scored text, by number, and the report of `medner evaluate`."""
     known = recognizer.training_texts | (TrainingTexts.of(train) if train else TrainingTexts())
     if not known:
         say("This model does not record its training texts. Give them with --train, to leave them out of the scores.")

@@ -15,11 +15,11 @@ from medner_jax.terms.lexicon import Lexicon
 
 class TaggedConsultation(NamedTuple):
     turns: Consultation
-    """With the entities that have been found so far."""
+    """The turns, with the entities that have been found so far."""
     given: Consultation
     """The same turns as the caller gave them, with any entities that they had."""
     status_odds: Learned | None = None
-    """Set if the model has learned statuses."""
+    """Gives an entity's log probability of each status. None unless the model has learned statuses."""
 
     def with_turns(self, turns: Consultation) -> "TaggedConsultation":
         return TaggedConsultation(turns, self.given, self.status_odds)
@@ -28,7 +28,7 @@ class TaggedConsultation(NamedTuple):
 class Stage(Protocol):
     @property
     def fingerprint(self) -> str:
-        """Differs if the stage's results could. It becomes part of a file name."""
+        """A string that changes whenever the stage's results could change. It becomes part of a file name."""
 
     def __call__(self, batch: Sequence[TaggedConsultation]) -> list[TaggedConsultation]: ...
 
@@ -80,7 +80,10 @@ class StatusStage:
 
 @dataclass(frozen=True)
 class MinScoreStage:
-    """Drops unsure entities. It runs last, because one of them may link a cue to the rest of a list of findings."""
+    """Drops entities whose score is too low.
+
+    It runs last, because the status rules may need such an entity to carry a cue (like a negation) along a list.
+    """
 
     min_score: float
     is_default: bool = False

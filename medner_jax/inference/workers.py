@@ -1,7 +1,8 @@
-"""Spreading prediction's Python work over processes, since one core cannot keep an accelerator busy.
+"""Spreading prediction's Python work over processes, because one core cannot keep an accelerator busy.
 
-Only this process touches the devices: a TPU cannot be shared, and each process would compile again. A worker takes a
-block of rows, and does everything from tokenising to writing JSON. It sends its packed rows back here to be run.
+Only the main process uses the devices, because a TPU cannot be shared and each process would compile again. A worker
+takes a block of input rows, and does everything from tokenising to writing JSON. It sends its packed rows to the main
+process, which runs the network on them.
 """
 
 import collections
@@ -30,7 +31,7 @@ from medner_jax.nn.tagger import Tagging
 from medner_jax.records.consultations import Consultation, process_consultations
 from medner_jax.runtime.memory import explaining_memory
 
-_BLOCKS_AHEAD = 2  # For each worker, so that none waits while an earlier block is finished.
+_BLOCKS_AHEAD = 2  # Blocks queued per worker, so that no worker is idle while an earlier block is being finished.
 
 
 class _Reply(NamedTuple):
@@ -41,7 +42,7 @@ class _Reply(NamedTuple):
 def predicted_lines(
     recognizer: Recognizer, consultations: Iterable[Consultation], workers: int = 1
 ) -> Generator[str, None, None]:
-    """A line of JSON for each row of each consultation. One worker is this process itself."""
+    """Yield a line of JSON for each row of each consultation. With one worker, no extra process is started."""
     if workers > 1:
         return _from_workers(recognizer, consultations, workers)
     documents = process_consultations(consultations, recognizer.predict_consultations)
@@ -81,7 +82,7 @@ def _from_workers(
 
 
 class _Worker:
-    """This process's end of one worker."""
+    """The main process's handle on one worker process."""
 
     def __init__(self, recognizer: Recognizer, device_turns: threading.Semaphore) -> None:
         self._recognizer, self._device_turns, self._is_set_up = recognizer, device_turns, False
@@ -119,7 +120,7 @@ class _Worker:
 
 @contextlib.contextmanager
 def _ignoring_interrupts() -> Iterator[None]:
-    """A process that starts meanwhile ignores Ctrl-C permanently, so only this one reports it."""
+    """Ignore Ctrl-C in this block. A child started here ignores it for good, so only the main process reports it."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return
@@ -131,7 +132,7 @@ def _ignoring_interrupts() -> Iterator[None]:
 
 
 class _RemoteNetwork:
-    """What a worker has in place of a Network."""
+    """A worker's proxy for the Network in the main process."""
 
     def __init__(self, connection: Any, shapes: Sequence[Shape], device_count: int, rounding: str) -> None:
         self.shapes, self.device_count, self.rounding = shapes, device_count, rounding
@@ -148,9 +149,9 @@ class _RemoteNetwork:
 
 
 def _work(connection: Any) -> None:
-    """A worker's life. It ends when the parent does, even by SIGKILL, since the connection then closes."""
-    tqdm.set_lock(threading.RLock())  # Its usual lock is a semaphore of the system's, which a kill would leak.
-    gc.freeze()  # JAX's import made a great many objects that never die, and Python would search them often.
+    """Run a worker's main loop. It ends when the parent does, even by SIGKILL, because the connection then closes."""
+    tqdm.set_lock(threading.RLock())  # tqdm's default lock is a system semaphore, which leaks if the worker is killed.
+    gc.freeze()  # Importing JAX creates many permanent objects. This stops the garbage collector from scanning them.
     with contextlib.suppress(EOFError, ConnectionError):
         network = _RemoteNetwork(connection, (), 0, "")
         try:

@@ -24,7 +24,7 @@ _TERMS = "- **`terms.json` lists the training data's mentions, and any word list
 
 
 def model_card(model: Model, manifest: Mapping[str, Any], results: Mapping[str, Any]) -> str:
-    """Markdown, with the front matter that the Hugging Face Hub reads."""
+    """Return the model card as Markdown, with the front matter that the Hugging Face Hub reads."""
     about, settings = model.provenance, model.config.model
     front = {
         "language": "zh",

@@ -38,9 +38,9 @@ FORMAT_VERSION = 1
 
 
 def write_export(model: Model, folder: Path) -> None:
-    """Publishes the folder only when it is complete."""
+    """Write the model as an export. The folder appears only when it is complete."""
     params, terms = jax.device_get(model.params), model.terms.record() if model.terms else None
-    # The caller's paths stay behind; The provenance says which encoder and data they were.
+    # Leave out the user's local paths. The provenance names the encoder and the data instead.
     settings = model.config.settings() | {"out": None, "backup": None, "data": model.provenance.data}
     settings |= {"encoder.name": model.provenance.encoder, "encoder.stand_in": None, "encoder.vectors": None}
     settings |= {"init": model.provenance.init, "teacher": model.provenance.teacher, "unlabelled": ()}
@@ -57,7 +57,7 @@ def write_export(model: Model, folder: Path) -> None:
         "config": settings,
         "architecture": dataclasses.asdict(model.architecture),
         "versions": _versions(),
-        "checksum": checksum(params, _words(model, terms)),
+        "checksum": checksum(params, _checksum_strings(model, terms)),
         "training_texts": model.training_texts.record(),
     }
     try:
@@ -99,7 +99,7 @@ def read_export(folder: Path) -> Model:
             TrainingTexts.from_record(manifest.get("training_texts")),
             manifest["about"].get("status", "rules"),
         )
-        whole = checksum(params, _words(model, terms)) == model.checksum
+        whole = checksum(params, _checksum_strings(model, terms)) == model.checksum
         trained_with = dict(manifest["versions"])
     except PermissionError:
         raise
@@ -114,7 +114,7 @@ def read_export(folder: Path) -> Model:
 
 
 def _network_config(stored: Mapping[str, Any], folder: Path) -> Config:
-    """Reads only what prediction needs. The training settings are a record, so a later release may rename them."""
+    """Read only the settings that prediction needs, so that a later release is free to rename training settings."""
     settings = {key: value for key, value in stored.items() if key.startswith(("encoder.", "model."))}
     if unknown := settings.keys() - Config().settings().keys():
         raise MednerError(
@@ -134,14 +134,14 @@ def require_known_format(stored: dict[str, Any], newest: int, place: Path) -> No
 
 
 def checksum(arrays: Any, words: tuple[str, ...] = ()) -> int:
-    """CRC-32 of a tree's values. Orbax notices a missing byte, but not a changed one."""
+    """Return the CRC-32 of `words` and a tree's arrays. Orbax detects a missing byte, but not a changed one."""
     total = zlib.crc32("\n".join(words).encode())
     for array in jax.tree.leaves(arrays):
         total = zlib.crc32(np.ascontiguousarray(array).data, total)
     return total
 
 
-def _words(model: Model, terms: dict[str, Any] | None) -> tuple[str, ...]:
+def _checksum_strings(model: Model, terms: dict[str, Any] | None) -> tuple[str, ...]:
     return (*model.vocabulary.tokens, *model.labels, *([json.dumps(terms)] if terms else []))
 
 

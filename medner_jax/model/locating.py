@@ -12,7 +12,7 @@ EXPORT_FILES = (MANIFEST, TERMS, "README.md", "vocab.txt")
 
 
 def find_model(name: str | Path) -> Path:
-    """The export that a run folder, an export folder or `hf:owner/name` stands for."""
+    """Return the export folder for a run folder, an export folder or `hf:owner/name`."""
     folder = _download_model(str(name)[3:]) if str(name).startswith("hf:") else Path(name).expanduser()
     for candidate in (folder, folder / "model"):
         if (candidate / MANIFEST).is_file():
@@ -24,7 +24,7 @@ def find_model(name: str | Path) -> Path:
 
 
 def _download_model(repository: str) -> Path:
-    """The newest upload, or the cached one when the Hub cannot be reached."""
+    """Download the newest version of a model, or use the cached one if the Hub cannot be reached."""
     from huggingface_hub import snapshot_download
 
     remedy = "download the model elsewhere and give its folder"

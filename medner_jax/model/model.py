@@ -24,18 +24,18 @@ class Model:
     params: Params = field(repr=False)
     provenance: Provenance = field(default_factory=Provenance)
     checksum: int | None = None
-    """Of the stored weights, once it has been read from an export."""
+    """The checksum of the stored model. It is set only if the model was read from an export."""
     findings: tuple[str, ...] = ()
     """The types that get a status."""
     status_labels: tuple[str, ...] = ()
-    """Those of them whose status was learned."""
+    """The types in `findings` whose status the model has learned."""
     calibration: Calibration | None = None
-    """From the decoder's probabilities to scores."""
+    """Maps the decoder's probabilities to calibrated scores."""
     terms: Terms | None = field(default=None, repr=False)
     training_texts: TrainingTexts = field(default=TrainingTexts(), repr=False)
-    """Its own, and those of its teacher and of the model that it started from."""
+    """The texts that this model, its teacher and its --init model were trained on."""
     status_source: Literal["rules", "learned"] = "rules"
-    """The default: whichever was better on dev."""
+    """The default source of statuses, which is the one that scored better on the dev set."""
 
     def tagger(self, form: Formulation = PLAIN) -> Tagger:
         return Tagger(self.config, self.architecture, len(self.labels), form, learns_status=bool(self.status_labels))
@@ -50,5 +50,5 @@ class Model:
         return RowEncoder(self.vocabulary, self.architecture.is_chinesebert, self.terms, self.reads_dialogues)
 
     def summary(self) -> dict[str, Any]:
-        """What `medner.json` and `results.json` say about the model."""
+        """Return the description of the model that goes into `medner.json` and `results.json`."""
         return self.provenance.record() | {"status": self.status_source}

@@ -1,4 +1,4 @@
-"""How this package uses Orbax: NumPy trees, written by one process, which any number of devices can read."""
+"""Orbax helpers. One process writes trees of NumPy arrays, which can be restored on any number of devices."""
 
 import logging
 from collections.abc import Iterator
@@ -9,7 +9,10 @@ import orbax.checkpoint as ocp
 
 
 def this_process_alone() -> ocp.options.MultiprocessingOptions:
-    """Weights are replicated, so one host has them all, and the hosts need share no disk."""
+    """Return options that make Orbax use only this process.
+
+    The weights are replicated, so one host has all of them, and the hosts do not need a shared disk.
+    """
     process = jax.process_index()
     if jax.process_count() == 1:
         return ocp.options.MultiprocessingOptions()
@@ -19,7 +22,7 @@ def this_process_alone() -> ocp.options.MultiprocessingOptions:
 
 
 def array_handler() -> ocp.PyTreeCheckpointHandler:
-    """Uncompressed: weights barely shrink, and compressing doubles the memory that a save takes."""
+    """Return a handler that does not compress. Weights barely shrink, and compressing doubles a save's memory use."""
     return ocp.PyTreeCheckpointHandler(use_compression=False, multiprocessing_options=this_process_alone())
 
 
@@ -29,7 +32,10 @@ def checkpointer() -> ocp.Checkpointer:
 
 @contextmanager
 def quiet_orbax() -> Iterator[None]:
-    """Orbax logs a traceback for each failure that it also raises, and callers report those themselves."""
+    """Silence Orbax's logging.
+
+    It logs a traceback for each error that it raises, and callers report those themselves.
+    """
     loggers = [logging.getLogger(name) for name in ("absl", "asyncio")]
     levels = [logger.level for logger in loggers]
     for logger in loggers:
@@ -42,7 +48,7 @@ def quiet_orbax() -> Iterator[None]:
 
 
 def summarise_error(error: BaseException) -> str:
-    """The cause in a few words; TensorStore's messages run to pages."""
+    """Return the cause of an error in a few words, because TensorStore's messages can be pages long."""
     chain: list[BaseException] = [error]
     while (cause := chain[-1].__cause__ or chain[-1].__context__) and cause not in chain:
         chain.append(cause)

@@ -13,7 +13,7 @@ DEMONSTRATION = (
 
 @dataclass(frozen=True, kw_only=True)
 class Provenance:
-    """Names never hold the path to a local folder, because a model may be given to others."""
+    """How a model was made. Names never include local paths, because the model may be shared with others."""
 
     encoder: str = "unknown"
     """The encoder that was really used, which may be a config's stand-in."""
@@ -36,7 +36,7 @@ class Provenance:
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> "Provenance":
-        """Ignores keys that a later release may add."""
+        """Build a Provenance from stored values, ignoring unknown keys, which a later release may add."""
         return cls(**{name: value for name, value in record.items() if name in cls.__dataclass_fields__})
 
     def record(self) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from medner_jax.model.locating import EXPORT_FILES, MANIFEST, TERMS, find_model
 
 
 def export_run(run: str | Path, folder: Path, *, overwrite: bool = False, with_terms: bool = False) -> None:
-    """Checks that the model is whole, and copies it with a card."""
+    """Check that the run's model is intact, and copy it to `folder` with a model card."""
     source = find_model(run)
     if source.resolve().is_relative_to(folder.resolve()) or folder.resolve().is_relative_to(source.resolve()):
         raise MednerError(f"{folder} and the model being exported lie one inside the other. Choose another folder.")

@@ -37,6 +37,6 @@ class SelfAttention(nn.Module):
         return Dense(width, self.form, self.use_bias, name="output")(mixed.reshape(x.shape))
 
     def _suits_cudnn(self, length: int, head_width: int) -> bool:
-        """JAX's interface to cuDNN has no dropout, so it serves prediction alone."""
+        """Return whether cuDNN attention can be used. JAX's interface to it has no dropout, so dropout must be off."""
         fits = length % 2 == 0 and head_width % 8 == 0 and head_width <= _WIDEST_CUDNN_HEAD
         return self.form.has_cudnn_attention and fits and not self.has_rng("dropout")

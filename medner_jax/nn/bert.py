@@ -19,7 +19,7 @@ from medner_jax.nn.stacking import STACK, layer_name
 
 
 def _gelu(x: Array) -> Array:
-    """BERT was trained with the exact form, not JAX's default."""
+    """Compute the exact GELU, which BERT was trained with. JAX's default is an approximation."""
     return 0.5 * x * (1 + jax.lax.erf(x * 0.5**0.5))
 
 
@@ -33,7 +33,7 @@ ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
 
 @dataclass(frozen=True, kw_only=True)
 class Architecture:
-    """An encoder's sizes, under the names of its `config.json`. The defaults are BERT-base's."""
+    """An encoder's sizes, named as in its `config.json`. The defaults are those of BERT-base."""
 
     vocab_size: int
     hidden_size: int = 768
@@ -46,7 +46,7 @@ class Architecture:
     layer_norm_eps: float = 1e-12
     is_chinesebert: bool = False
     dilations: tuple[int, ...] | None = None
-    """Set for the small encoder, which has these convolutions in place of BERT's layers."""
+    """The dilations of the small encoder's convolutions, which replace BERT's layers. None for BERT."""
 
     def __post_init__(self) -> None:
         if self.dilations is not None:  # JSON gives a list.
@@ -58,7 +58,7 @@ class Architecture:
 
 
 def _layer_norm(architecture: Architecture, form: Formulation, name: str) -> nn.LayerNorm:
-    """The fast variance takes the mean and the mean square in one pass, which saves an accelerator a kernel."""
+    """Make a LayerNorm. On an accelerator it finds the mean and the variance in one pass, which saves a kernel."""
     return nn.LayerNorm(architecture.layer_norm_eps, use_fast_variance=form.for_accelerator, name=name)
 
 
@@ -102,7 +102,7 @@ _RECOMPUTED_LAYER = nn.remat(Layer)
 
 
 class Bert(nn.Module):
-    """For an accelerator, its parameters must have been through `stacking.arranged`."""
+    """The BERT encoder. In the accelerator formulation, pass its parameters through `stacking.arrange_params` first."""
 
     architecture: Architecture
     form: Formulation = PLAIN
@@ -117,17 +117,19 @@ class Bert(nn.Module):
         settings = (self.architecture, self.form, self.dropout, self.attention_dropout)
         segments = jnp.asarray(rows.segments)
         if self.form.for_accelerator:
-            return self._in_a_loop(Layer(*settings, name=STACK), self.form.stored(x), segments).astype(jnp.float32)
+            return self._scan_layers(Layer(*settings, name=STACK), self.form.stored(x), segments).astype(jnp.float32)
         layer = _RECOMPUTED_LAYER if self.remat else _TRACED_ONCE_LAYER
         for index in range(self.architecture.num_hidden_layers):
             x = layer(*settings, name=layer_name(index))(x, segments)
         return x
 
-    def _in_a_loop(self, stack: Layer, x: Float[Array, "B T D"], segments: Int[Array, "B T"]) -> Float[Array, "B T D"]:
+    def _scan_layers(
+        self, stack: Layer, x: Float[Array, "B T D"], segments: Int[Array, "B T"]
+    ) -> Float[Array, "B T D"]:
         def apply(layer: Layer, x: Array) -> tuple[Array, None]:
             return layer(x, segments), None
 
-        # Whatever a loop keeps for the backward pass costs a copy. So it keeps only the large products' results.
+        # Each value that a loop saves for the backward pass costs a copy, so save only the large matrix products.
         kept = None if self.remat else jax.checkpoint_policies.dots_with_no_batch_dims_saveable
         loop = nn.scan(
             nn.remat(apply, policy=kept, prevent_cse=False),

@@ -1,4 +1,4 @@
-"""What ChineseBERT (Sun et al., 2021) adds to BERT: each character's sound and shape."""
+"""The embeddings that ChineseBERT (Sun et al., 2021) adds to BERT: each character's pinyin and glyph."""
 
 import jax.numpy as jnp
 from flax import linen as nn
@@ -23,8 +23,8 @@ class FusionEmbedding(nn.Module):
         width = word.shape[-1]
         letters = nn.Embed(PINYIN_SYMBOLS, PINYIN_WIDTH, name="pinyin")(pinyin.astype(jnp.int32))
         pairs = jnp.concatenate([letters[:, :, :-1], letters[:, :, 1:]], axis=-1)
-        # A convolution of width 2. Padding is an ordinary letter here, as it was in pretraining.
+        # This is a convolution of width 2. Padding is not masked, because it was not masked in pretraining.
         sound = Dense(width, self.form, name="pinyin_conv")(pairs).max(axis=2)
         shape = Dense(width, self.form, name="glyph_map")(nn.Embed(self.vocab_size, GLYPH_WIDTH, name="glyph")(ids))
-        # The checkpoint's order, although the paper lists glyph before pinyin.
+        # The checkpoint expects this order, although the paper lists glyph before pinyin.
         return Dense(width, self.form, name="mix")(jnp.concatenate([word, sound, shape], axis=-1))

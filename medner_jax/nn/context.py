@@ -1,4 +1,4 @@
-"""The main paper's two views of a sentence: local (convolutions) and global (a gate on the BiLSTM)."""
+"""Layers for the main paper's local context (convolutions) and global context (a gate on the BiLSTM)."""
 
 from typing import Literal
 
@@ -13,7 +13,7 @@ from medner_jax.nn.segments import is_first, is_last, latest, shift_within_segme
 
 
 class Convolution(nn.Module):
-    """A same-length convolution that sees zeros beyond its window, as one matrix product."""
+    """A convolution that keeps the length and pads each window with zeros. It is computed as one matrix product."""
 
     features: int
     width: int
@@ -31,9 +31,9 @@ class Convolution(nn.Module):
 
 
 class GlobalGate(nn.Module):
-    """Weighs each BiLSTM state against the sentence vector: both directions' final states.
+    """A gate that mixes each BiLSTM state with the sentence vector, which is the final state of both directions.
 
-    "concat" is what the main paper prints. "sum" is the code of Xu et al. (2023), which also puts the
+    "concat" follows the main paper's equations. "sum" follows the code of Xu et al. (2023), which also puts the
     backward state first.
     """
 

@@ -17,43 +17,46 @@ from medner_jax.nn.semirings import ALL_PATHS, BEST_PATH, Semiring, advancing, s
 class Transitions(NamedTuple):
     start: Float[Array, " K"]
     between: Float[Array, "K K"]
-    """The row is the earlier tag."""
+    """`between[i, j]` is the score of moving from tag i to tag j."""
     end: Float[Array, " K"]
 
 
 class Chain(NamedTuple):
-    """The distribution over tag sequences of every window in some rows."""
+    """The CRF's distribution over tag sequences, for every window in a batch of rows."""
 
     emissions: Float[Array, "B T K"]
     transitions: Transitions
     segments: Int[Array, "B T"]
     masked: bool
     chunked: bool = False
-    """Take few sequential steps, for more arithmetic. The results are the same."""
+    """Use the chunked recurrence, which has fewer sequential steps but more arithmetic. The results are the same."""
 
     def log_partition(self) -> Float[Array, "B T"]:
-        """Terms whose sum over a window is its log partition function. They are 0 outside windows.
+        """Return per-token terms that sum to each window's log partition function. They are 0 outside windows.
 
-        Only such sums have a gradient: a single term's is not defined.
+        Differentiate only sums over whole windows, because the gradient of a single term is not defined.
         """
         return _log_partition(*self)
 
     def path_score(self, tags: Int[Array, "B T"]) -> Float[Array, "B T"]:
-        """Terms whose sum over a window is the score of these tags."""
+        """Return per-token terms that sum to each window's score for these tags."""
         start, between, end = self.transitions
         arriving = jnp.where(is_first(self.segments), start[tags], between[shift_within_segments(tags, 1), tags])
         terms = _at(self.emissions, tags) + arriving + jnp.where(is_last(self.segments), end[tags], 0)
         return jnp.where(self.segments != 0, terms, 0)
 
     def best_path(self) -> Int[Array, "B T"]:
-        """Viterbi. Scores are kept on the way out, and pointers found on the way back. O outside windows."""
-        _, between, end = self._allowed()
+        """Return the best tags by Viterbi decoding, with the tag O outside windows.
+
+        The forward pass stores only scores. The backpointers are computed from them while tracing back.
+        """
+        _, between, end = self._legal_transitions()
         scores, _ = self._shifted_scores(self._arrivals(BEST_PATH))
         trace_back = _trace_back_by_doubling if self.chunked else _trace_back
         return jnp.where(self.segments != 0, trace_back(scores, between, end, is_last(self.segments)), 0)
 
     def path_factors(self, tags: Int[Array, "B T"]) -> tuple[Float[Array, "B T"], Float[Array, "B T"]]:
-        """log P(tags[t]) and log P(tags[t - 1] | tags[t]), from which any stretch's probability follows."""
+        """Return log P(tags[t]) and log P(tags[t - 1] | tags[t]), from which any span's probability can be computed."""
         arrivals, log_marginals = self._forward_backward()
         scores, _ = self._shifted_scores(arrivals)
         through_previous = (
@@ -61,7 +64,7 @@ class Chain(NamedTuple):
         )
         return _at(log_marginals, tags), through_previous - _at(arrivals, tags)
 
-    def _allowed(self) -> Transitions:
+    def _legal_transitions(self) -> Transitions:
         if not self.masked:
             return self.transitions
         legal = legal_moves(self.emissions.shape[-1] // 4)
@@ -70,8 +73,8 @@ class Chain(NamedTuple):
         )
 
     def _arrivals(self, semiring: Semiring) -> Float[Array, "B T K"]:
-        """Each prefix's score by its last tag, without that tag's emission, and less all earlier shifts."""
-        start, between, _ = self._allowed()
+        """Return each token's forward scores, without that token's emissions and minus all earlier shifts."""
+        start, between, _ = self._legal_transitions()
         recurrence = Recurrence(start, between, semiring, self.masked)
         return (recurrence.by_chunk if self.chunked else recurrence.by_token)(self.emissions, is_first(self.segments))
 
@@ -82,13 +85,13 @@ class Chain(NamedTuple):
 
     def _partition_terms(self, arrivals: Float[Array, "B T K"]) -> Float[Array, "B T"]:
         scores, shifts = self._shifted_scores(arrivals)
-        ending = jax.nn.logsumexp(scores + self._allowed().end[None, None], axis=-1)
+        ending = jax.nn.logsumexp(scores + self._legal_transitions().end[None, None], axis=-1)
         return jnp.where(self.segments != 0, shifts, 0) + jnp.where(is_last(self.segments), ending, 0)
 
     def _forward_backward(self) -> tuple[Float[Array, "B T K"], Float[Array, "B T K"]]:
-        """The arrivals, and each tag's log probability.
+        """Run the forward-backward algorithm. Return the forward scores (`_arrivals`) and each tag's log marginal.
 
-        Read from right to left, with B and E exchanged, a chain is a chain again. So one loop runs both directions.
+        A chain that is reversed, with B and E swapped, is also a valid chain, so one loop runs both directions.
         """
         mirror, (start, between, end) = mirrored_tags(self.emissions.shape[-1] // 4), self.transitions
         mirrored = Transitions(end[mirror], between.T[np.ix_(mirror, mirror)], start[mirror])
@@ -117,7 +120,10 @@ def _partition_forward(
 
 
 def _partition_backward(masked: bool, chunked: bool, saved: tuple, gradient: Array) -> tuple[Array, Transitions, None]:
-    """The gradient is the marginals. A move's share of a tag's marginal follows from one step, for all tokens."""
+    """Return the gradient of the log partition function, which is the marginals.
+
+    The transitions' marginals come from differentiating one step of the recurrence, for all tokens at once.
+    """
     scores, log_marginals, between, segments = saved
     of_emissions = jnp.where(segments[..., None] != 0, gradient[..., None] * jnp.exp(log_marginals), 0)
     first, last, tags = is_first(segments)[..., None], is_last(segments)[..., None], len(between)
@@ -145,9 +151,10 @@ def _trace_back(
 def _trace_back_by_doubling(
     scores: Float[Array, "B T K"], between: Float[Array, "K K"], end: Float[Array, " K"], last: Bool[Array, "B T"]
 ) -> Int[Array, "B T"]:
-    """`best[:, t, j]` is token t's tag if the token some way on has tag j. That distance doubles at each step.
+    """Trace the Viterbi path back in a logarithmic number of steps, by pointer doubling.
 
-    A window's last tag depends on nothing after it. So once the distance passes it, every j gives the same answer.
+    `best[:, t, j]` is the tag of token t if token t + d has tag j, and the distance d doubles at each step. A window's
+    last tag does not depend on later tokens, so once t + d is past it, every j gives the same answer.
     """
     length = scores.shape[1]
     onwards = jnp.where(last[..., None, None], end[None, None, None], between.T[None, None])

@@ -1,4 +1,4 @@
-"""Decoders. Each owns its targets, its loss and its decoding; everything after it sees only spans."""
+"""The decoders. Each defines its own targets, loss and decoding, so later code sees only spans."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -38,29 +38,32 @@ class TagDecoder(nn.Module):
 
     @nn.nowrap
     def learnable(self, gold: Sequence[Span]) -> list[Span]:
-        """The gold spans that this decoder can express at once."""
+        """Return the gold spans that this decoder can represent together.
+
+        Of overlapping spans, it keeps the longest.
+        """
         return keep_longest(gold)
 
     @nn.nowrap
     def targets(self, spans: Sequence[Span], length: int) -> Int[np.ndarray, " length"]:
-        """What `loss` needs for each token of a window that holds these learnable spans."""
+        """Return the per-token targets that `loss` needs, for a window that holds these learnable spans."""
         return tags_of(spans, length, self.types)
 
     def loss(
         self, emissions: Float[Array, "B T K"], segments: Int[Array, "B T"], targets: Int[Array, "B T"]
     ) -> Float[Array, ""]:
-        """The negative log-likelihood, summed over windows."""
+        """Return the negative log-likelihood, summed over windows."""
         raise NotImplementedError
 
     def cross_entropy(
         self, emissions: Float[Array, "B T K"], segments: Int[Array, "B T"], targets: Int[Array, "B T"]
     ) -> Float[Array, ""]:
-        """Of each token's tag by itself, summed over tokens."""
+        """Return the token-level cross-entropy, which ignores transitions, summed over tokens."""
         gold = jnp.take_along_axis(jax.nn.log_softmax(emissions), targets[..., None], axis=-1)[..., 0]
         return -jnp.where(segments != 0, gold, 0).sum()
 
     def decode(self, emissions: Float[Array, "B T K"], segments: Int[Array, "B T"]) -> ScoredSpans:
-        """The entities of the best tags. A score is the probability of exactly that span and type."""
+        """Return the entities in the best tag sequence. A score is the probability of exactly that span and type."""
         raise NotImplementedError
 
     @nn.nowrap
@@ -71,7 +74,10 @@ class TagDecoder(nn.Module):
         log_marginal: Float[Array, "B T"],
         log_previous: Float[Array, "B T"],
     ) -> ScoredSpans:
-        """Each well-formed entity, in the slot of its last token. A fragment lacks its B, its E or both."""
+        """Convert tags to scored spans, and put each span in the slot of its last token.
+
+        A fragment is an entity that lacks its B tag, its E tag or both. It is dropped unless `keeps_fragments` is set.
+        """
         kind, label = jnp.divmod(tags - 1, self.types)
         unfinished, continuing = (kind == BEGIN) | (kind == INSIDE), (kind == INSIDE) | (kind == END)
         linked = (
@@ -97,7 +103,7 @@ class TagDecoder(nn.Module):
 
 
 class SoftmaxDecoder(TagDecoder):
-    """Tags each token by itself."""
+    """A decoder that tags each token independently."""
 
     def loss(
         self, emissions: Float[Array, "B T K"], segments: Int[Array, "B T"], targets: Int[Array, "B T"]
@@ -138,7 +144,7 @@ class CrfDecoder(TagDecoder):
 
 
 class NestedDecoder(CrfDecoder):
-    """A masked CRF for each level of nesting. The levels share transitions, and run as further rows of one scan."""
+    """A masked CRF for each level of nesting. The levels share transitions, and run as extra rows of the batch."""
 
     depth: int = 3
 
@@ -165,7 +171,10 @@ class NestedDecoder(CrfDecoder):
         return super().cross_entropy(*self._as_rows(emissions, segments), targets.mT.reshape(-1, segments.shape[1]))
 
     def decode(self, emissions: Float[Array, "B T K"], segments: Int[Array, "B T"]) -> ScoredSpans:
-        """An entity that several levels find is given once, with the chance that any of them holds it."""
+        """Return the entities of all levels, without duplicates.
+
+        If several levels find the same entity, its score is the probability that at least one of them contains it.
+        """
         rows, length = segments.shape
         found = super().decode(*self._as_rows(emissions, segments))
         start, end, label, score = (array.reshape(rows, self.depth, length) for array in found)
@@ -176,7 +185,10 @@ class NestedDecoder(CrfDecoder):
 
     @nn.nowrap
     def _levels(self, spans: Sequence[Span]) -> list[list[Span]]:
-        """Shortest first, each in the lowest level with room, so a word's level does not depend on what holds it."""
+        """Assign spans to nesting levels, shortest first, each to the lowest level where it overlaps no other span.
+
+        In this way a span's level does not depend on the longer spans that contain it.
+        """
         levels: list[list[Span]] = [[] for _ in range(self.depth)]
         taken: list[set[int]] = [set() for _ in levels]
         for span in sorted(set(spans), key=lambda span: (span.end - span.start, span)):

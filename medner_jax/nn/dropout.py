@@ -10,7 +10,7 @@ from jaxtyping import Array, Float, UInt32
 
 
 def dropout(module: nn.Module, x: Float[Array, "*shape"], rate: float) -> Float[Array, "*shape"]:
-    """Active only when `apply` was given a "dropout" key, so that no layer needs a training flag."""
+    """Apply dropout, but only if `apply` was given a "dropout" key. No layer then needs a training flag."""
     if rate == 0 or not module.has_rng("dropout"):
         return x
     kept = _random_bits(module.make_rng("dropout"), x.shape) >= np.uint32(rate * 2**32)
@@ -18,9 +18,9 @@ def dropout(module: nn.Module, x: Float[Array, "*shape"], rate: float) -> Float[
 
 
 def _random_bits(key: Array, shape: tuple[int, ...]) -> UInt32[Array, "*shape"]:
-    """Each element's index, keyed and scrambled as MurmurHash3 ends.
+    """Return random bits, made by hashing each element's index and the key with MurmurHash3's finaliser.
 
-    This fuses into the operation that uses it. Threefry does not, and took 7% of a step on a CPU.
+    XLA fuses this into the operation that uses it. JAX's Threefry generator is not fused, and costs 7% of a CPU step.
     """
     first, second = jax.random.key_data(key)[:2]
     bits = (jax.lax.iota(jnp.uint32, math.prod(shape)).reshape(shape) + first) * np.uint32(0x9E3779B1)

@@ -1,4 +1,4 @@
-"""Gated context awareness (Yan et al., 2025), as the paper's prose describes it. docs/papers.md has our readings."""
+"""Gated context awareness (Yan et al., 2025), following the paper's text. docs/papers.md says how we interpret it."""
 
 import jax
 import jax.numpy as jnp
@@ -15,7 +15,7 @@ ATTENTION_HEADS = 8
 
 
 class Rnn(nn.Module):
-    """A plain tanh recurrence from left to right, which starts afresh at each window."""
+    """A plain left-to-right tanh RNN, whose state is reset at the start of each window."""
 
     form: Formulation
 
@@ -45,12 +45,14 @@ class GatedContext(nn.Module):
     def __call__(self, x: Float[Array, "B T D"], segments: Int[Array, "B T"]) -> Float[Array, "B T 2*units"]:
         states = BiLSTM(self.units, self.form, name="bilstm")(x, segments)
         characters = Rnn(self.form, name="characters")(states, segments)
-        mixed = self._gated(characters, Rnn(self.form, name="phrases")(characters, segments), "phrase_gate")
+        mixed = self._mix_with_gate(characters, Rnn(self.form, name="phrases")(characters, segments), "phrase_gate")
         if not self.attention:
             return mixed
         sentence = SelfAttention(ATTENTION_HEADS, self.form, name="attention")(mixed, segments)
-        return self._gated(mixed, sentence, "sentence_gate")
+        return self._mix_with_gate(mixed, sentence, "sentence_gate")
 
-    def _gated(self, near: Float[Array, "B T D"], far: Float[Array, "B T D"], name: str) -> Float[Array, "B T D"]:
+    def _mix_with_gate(
+        self, near: Float[Array, "B T D"], far: Float[Array, "B T D"], name: str
+    ) -> Float[Array, "B T D"]:
         gate = jax.nn.sigmoid(Dense(near.shape[-1], self.form, name=name)(jnp.concatenate([near, far], axis=-1)))
         return gate * near + (1 - gate) * far

@@ -1,7 +1,8 @@
-"""A bidirectional LSTM as one `lax.scan`, which starts afresh at each window.
+"""A bidirectional LSTM as one `lax.scan`. Its state is reset at the start of each window.
 
-Every operation in a turn of the scan has a fixed cost, so a turn holds only what depends on the turn before: one
-product and a few elementwise operations. Everything else is done for all tokens at once, in both passes.
+Every operation inside the scan has a fixed cost per iteration. So the scan holds only what depends on the previous
+iteration: one matrix product and a few elementwise operations. Everything else is computed for all tokens at once, in
+both the forward and the backward pass.
 """
 
 from functools import partial
@@ -16,11 +17,11 @@ from medner_jax.nn.products import Dense, apply_together, batched_matmul, matmul
 from medner_jax.nn.segments import is_first, is_last
 
 _ROW_MULTIPLE = 8
-_UNROLL = 4  # Each turn of a loop has a cost of its own: on a CPU, this nearly halves the forward pass.
+_UNROLL = 4  # Each loop iteration has an overhead. On a CPU, unrolling nearly halves the forward pass's time.
 
 
 class BiLSTM(nn.Module):
-    """One layer, one bias a gate. Gates are in PyTorch's order: input, forget, cell, output."""
+    """A one-layer BiLSTM with one bias per gate. Gates are in PyTorch's order: input, forget, cell, output."""
 
     units: int
     form: Formulation
@@ -32,7 +33,7 @@ class BiLSTM(nn.Module):
         recurrent = self.param("recurrent", _orthogonal_gates, self.units)
         projected = self.form.stored(jnp.stack([forward, backward[:, ::-1]]).transpose(2, 0, 1, 3))
         restarts = jnp.stack([is_first(segments), is_last(segments)[:, ::-1]]).transpose(2, 0, 1)
-        # XLA would otherwise pad the rows for the GPU's tensor cores at every turn.
+        # Pad the rows once here. Otherwise XLA pads them for the GPU's tensor cores in every iteration.
         spare = ((0, 0), (0, 0), (0, -len(x) % _ROW_MULTIPLE if not self.form.on_cpu else 0), (0, 0))
         states = _recur(
             jnp.pad(projected, spare), jnp.asarray(recurrent), jnp.pad(restarts[..., None], spare), self.form
@@ -47,7 +48,7 @@ def _orthogonal_gates(key: Array, units: int) -> Float[Array, "2 U 4*U"]:
 
 
 def _update(gates: Float[Array, "*lead 4*U"], cell: Float[Array, "*lead U"]) -> tuple[Array, Array]:
-    """The next hidden state and cell."""
+    """Return the next hidden state and cell state."""
     admit, forget, candidate, emit = jnp.split(gates, 4, axis=-1)
     cell = jax.nn.sigmoid(forget) * cell + jax.nn.sigmoid(admit) * jnp.tanh(candidate)
     return jax.nn.sigmoid(emit) * jnp.tanh(cell), cell
@@ -60,7 +61,7 @@ def _scan(
     form: Formulation,
     unroll: int = _UNROLL,
 ) -> tuple[Float[Array, "T 2 B U"], Float[Array, "T 2 B 4*U"], Float[Array, "T 2 B U"]]:
-    """Each token's hidden state, and the gates and earlier cell that made it. XLA drops what is not used."""
+    """Return each token's hidden state, gates and previous cell state. XLA removes the outputs that are not used."""
     weights = form.stored(recurrent)
 
     def step(state: tuple[Array, Array], token: tuple[Array, Array]) -> tuple[tuple[Array, Array], tuple[Array, ...]]:
@@ -77,7 +78,7 @@ def _scan(
 
 @partial(jax.custom_vjp, nondiff_argnums=(3,))
 def _recur(projected: Array, recurrent: Array, restarts: Array, form: Formulation) -> Float[Array, "T 2 B U"]:
-    # Prediction's turns keep nothing for a backward pass, so the loop can be unrolled twice as far.
+    # Prediction saves nothing for a backward pass, so an accelerator can unroll the loop twice as far.
     return _scan(projected, recurrent, restarts, form, _UNROLL * (2 if form.for_accelerator else 1))[0]
 
 

@@ -16,10 +16,10 @@ EXACT = jax.lax.Precision.HIGHEST  # Otherwise accelerators round float32 operan
 def matmul(
     a: Float[Array, "*lead I"], b: Float[Array, "I O"], form: Formulation, *, keeps_float32: bool = False
 ) -> Float[Array, "*lead O"]:
-    """`a @ b` in float32, from operands in the formulation's type.
+    """Return `a @ b` as float32, after casting the operands to the formulation's dtype.
 
-    An accelerator rounds the result to that type too, unless it `keeps_float32`. The conversion back is free, since
-    it joins the next kernel. On a CPU, a bfloat16 result would be slower than a float32 one.
+    An accelerator rounds the result to that dtype too, unless `keeps_float32` is set. Casting it back costs nothing,
+    because the cast is fused into the next kernel. On a CPU, a bfloat16 result would be slower than a float32 one.
     """
     flat = a.reshape(-1, a.shape[-1])
     if form.for_accelerator and not keeps_float32:
@@ -32,7 +32,10 @@ def matmul(
 def batched_matmul(
     a: Float[Array, "*batch N I"], b: Float[Array, "*batch I O"], form: Formulation
 ) -> Float[Array, "*batch N O"]:
-    """The same for stacks of small matrices. On a CPU, XLA fails on some of these in bfloat16, and gains nothing."""
+    """Multiply batches of small matrices, and return float32.
+
+    A CPU always multiplies them in float32, because there XLA fails on some in bfloat16, and bfloat16 is no faster.
+    """
     if form.on_cpu:
         return jnp.matmul(form.stored(a).astype(jnp.float32), form.stored(b).astype(jnp.float32))
     return _product(a.astype(jnp.float32), b.astype(jnp.float32), form)
@@ -68,19 +71,25 @@ _product.defvjp(_forward, _backward)
 
 
 def transposed(a: Float[Array, "*batch M N"], form: Formulation) -> Float[Array, "*batch N M"]:
-    """XLA folds a plain transpose into the product, which on a CPU then runs at half speed."""
+    """Transpose the last two axes, with a real copy on a CPU.
+
+    XLA would fuse a plain transpose into the matrix product, which on a CPU then runs at half speed.
+    """
     return with_layout_constraint(a.mT, Layout(tuple(range(a.ndim)))) if form.on_cpu else a.mT
 
 
 class Dense(nn.Module):
-    """`nn.Dense` over `matmul`. Parameters named `kernel` are used only as operands, so prediction rounds them once."""
+    """A version of `nn.Dense` that uses `matmul`.
+
+    Parameters named `kernel` are used only in matrix products, so prediction can round them once, in advance.
+    """
 
     features: int
     form: Formulation
     use_bias: bool = True
     kernel_init: nn.initializers.Initializer = nn.initializers.lecun_normal()
     keeps_float32: bool = False
-    """For tag scores, where bfloat16 would make ties."""
+    """Keep the result in float32. Emissions need this, because rounding them to bfloat16 would create ties."""
 
     def __call__(self, x: Float[Array, "*lead I"]) -> Float[Array, "*lead O"]:
         return _affine(x, *self.weights(x.shape[-1]), self)
@@ -92,7 +101,10 @@ class Dense(nn.Module):
 
 
 def apply_together(layers: list[Dense], x: Float[Array, "*lead I"]) -> list[Float[Array, "*lead O"]]:
-    """Applies like layers to one input. An accelerator takes one wide product; a CPU would lose by the copying."""
+    """Apply several layers of the same shape to one input.
+
+    An accelerator runs them as one wide matrix product. A CPU does not, because joining the kernels costs too much.
+    """
     if not layers[0].form.for_accelerator:
         return [layer(x) for layer in layers]
     weights = [layer.weights(x.shape[-1]) for layer in layers]

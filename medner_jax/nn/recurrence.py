@@ -1,12 +1,12 @@
-"""The CRF's recurrence along rows: token by token, or in chunks for far fewer sequential steps.
+"""The CRF's forward recurrence, computed token by token, or in chunks to take far fewer sequential steps.
 
-In chunks, three short loops replace one long one, and each has a single shape, so they compile quickly:
+The chunked form replaces one long loop with three short ones. Each has a single shape, so they compile quickly:
 
 1. All chunks run at once, from every tag that could come before them. That gives each chunk a transfer matrix.
 2. The matrices carry the true scores from one chunk to the next.
 3. All chunks run at once again, now from their true scores.
 
-Scores stay logarithms throughout, and the first and last loops take the scan's own step, so nothing can underflow.
+Scores stay in log space, and loops 1 and 3 use the same step as the token-by-token scan, so nothing can underflow.
 """
 
 import math
@@ -18,13 +18,13 @@ from jaxtyping import Array, Bool, Float
 
 from medner_jax.nn.semirings import Semiring, advancing, shift_of
 
-_UNROLL = 4  # Between chunks, a loop's own bookkeeping would be more kernels than its work.
+_UNROLL = 4  # Without unrolling, the loop over chunks would launch more kernels for its overhead than for its work.
 
 
 class Recurrence(NamedTuple):
     start: Float[Array, " K"]
     between: Float[Array, "K K"]
-    """Forbidden moves are minus infinity, here and in `start`."""
+    """Forbidden transitions score minus infinity, here and in `start`."""
     semiring: Semiring
     masked: bool
 
@@ -34,7 +34,7 @@ class Recurrence(NamedTuple):
         restarts: Bool[Array, "B T"],
         entering: Float[Array, "B K"] | None = None,
     ) -> Float[Array, "B T K"]:
-        """The score of arriving at each tag of each token, from the shifted scores of the token before."""
+        """Return the score of arriving at each tag of each token, computed from the previous token's shifted scores."""
         advance = advancing(self.between, self.semiring, self.masked)
 
         def step(previous: Array, token: tuple[Array, Array]) -> tuple[Array, Array]:
@@ -47,21 +47,21 @@ class Recurrence(NamedTuple):
         return jax.lax.scan(step, entering, (emissions.swapaxes(0, 1), restarts.T))[1].swapaxes(0, 1)
 
     def by_chunk(self, emissions: Float[Array, "B T K"], restarts: Bool[Array, "B T"]) -> Float[Array, "B T K"]:
-        """The same as `by_token`."""
+        """Return the same arrival scores as `by_token`, but process all the chunks of a row in parallel."""
         rows, length, tags = emissions.shape
-        # A token of a chunk costs several times the kernels that a step between chunks does. This size balances them.
+        # A step within a chunk needs several times as many kernels as a step between chunks. This size balances them.
         size = math.ceil(math.sqrt(length / 8))
         spare = -length % size
         emissions = jnp.pad(emissions, ((0, 0), (0, spare), (0, 0))).reshape(-1, size, tags)
         restarts = jnp.pad(restarts, ((0, 0), (0, spare))).reshape(-1, size)
         transfers, offsets = self._transfers(emissions, restarts)
-        entering = self._entering(transfers.reshape(rows, -1, tags, tags), offsets.reshape(rows, -1, tags, 1))
+        entering = self._entry_scores(transfers.reshape(rows, -1, tags, tags), offsets.reshape(rows, -1, tags, 1))
         return self.by_token(emissions, restarts, entering.reshape(-1, tags)).reshape(rows, -1, tags)[:, :length]
 
     def _transfers(
         self, emissions: Float[Array, "chunks size K"], restarts: Bool[Array, "chunks size"]
     ) -> tuple[Float[Array, "chunks K K"], Float[Array, "chunks K 1"]]:
-        """For each tag before a chunk, the shifted scores of the chunk's last token, and the sum of the shifts."""
+        """Return the shifted scores of each chunk's last token and the sum of its shifts, for each preceding tag."""
         chunks, _, tags = emissions.shape
         advance = advancing(self.between, self.semiring, self.masked)
 
@@ -69,7 +69,7 @@ class Recurrence(NamedTuple):
             restart = restart[:, None, None]
             scores = jnp.where(restart, self.start[None, None], arrivals) + emission[:, None]
             shifts = shift_of(scores, self.masked)
-            # Only differences between the sums matter. A new window forgets them, so its neighbours cannot affect it.
+            # Only differences between the sums matter. Reset them at a new window, so its neighbours cannot affect it.
             return scores - shifts, jnp.where(restart, 0, offsets + (shifts - shifts[:, :1]))
 
         def step(state: tuple[Array, Array], token: tuple[Array, Array]) -> tuple[tuple[Array, Array], None]:
@@ -79,10 +79,10 @@ class Recurrence(NamedTuple):
         first = emit(self.between[None], jnp.zeros((chunks, tags, 1)), emissions[:, 0], restarts[:, 0])
         return jax.lax.scan(step, first, (emissions[:, 1:].swapaxes(0, 1), restarts[:, 1:].T))[0]
 
-    def _entering(
+    def _entry_scores(
         self, transfers: Float[Array, "B chunks K K"], offsets: Float[Array, "B chunks K 1"]
     ) -> Float[Array, "B chunks K"]:
-        """The shifted scores of the token before each chunk."""
+        """Return the shifted scores of the token before each chunk."""
 
         def step(entering: Array, chunk: Array) -> tuple[Array, Array]:
             weights = entering[..., None] + offsets[:, chunk]

@@ -6,7 +6,10 @@ from jaxtyping import Array, Bool, Int, Shaped
 
 
 def shift_within_segments(x: Shaped[Array, "B T ..."], by: int) -> Shaped[Array, "B T ..."]:
-    """`result[:, t] == x[:, t - by]`, and zero where there is no such token."""
+    """Shift along the row, so that `result[:, t] == x[:, t - by]`, and fill with zeros.
+
+    Values do cross the boundaries between segments, so the caller must mask them.
+    """
     padding = [(0, 0, 0), (by, -by, 0), *[(0, 0, 0)] * (x.ndim - 2)]
     return jax.lax.pad(x, jnp.zeros_like(x, shape=()), padding)
 
@@ -20,10 +23,10 @@ def is_last(segments: Int[Array, "B T"]) -> Bool[Array, "B T"]:
 
 
 def latest(marked: Bool[Array, "B T"]) -> Int[Array, "B T"]:
-    """For each token, the nearest marked position at or before it."""
+    """Return, for each token, the nearest marked position at or before it."""
     return jax.lax.cummax(jnp.where(marked, jnp.arange(marked.shape[1])[None], 0), axis=1)
 
 
 def soonest(marked: Bool[Array, "B T"]) -> Int[Array, "B T"]:
-    """For each token, the nearest marked position at or after it."""
+    """Return, for each token, the nearest marked position at or after it."""
     return marked.shape[1] - 1 - latest(marked[:, ::-1])[:, ::-1]

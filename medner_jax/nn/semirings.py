@@ -1,8 +1,8 @@
-"""One step of the CRF's recurrence, for all paths or the best path, over all moves or the legal ones.
+"""One step of the CRF's recurrence, for the forward algorithm (all paths) or for Viterbi (the best path).
 
-The masked form has no penalty for large emissions to overcome: illegal moves never enter the recurrence.
-In BIOES the closing tags (O, E, S) lead only to the opening tags (O, B, S), and B or I only to I or E of
-the same type, so a step is one small matrix product and two elementwise sums.
+The masked CRF leaves illegal transitions out of the recurrence. It does not use a penalty, which large emissions could
+overcome. In BIOES the closing tags (O, E, S) lead only to the opening tags (O, B, S), and B or I lead only to I or E of
+the same type. So a masked step is one small matrix product and two elementwise sums.
 """
 
 from collections.abc import Callable
@@ -20,29 +20,32 @@ from medner_jax.nn.products import EXACT
 class Semiring(NamedTuple):
     add: Callable[[Array, Array], Array]
     moving_by: Callable[[Array], Callable[[Array], Array]]
-    """From a transition matrix, the function that takes scores one step. Their maximum must be 0."""
+    """Takes a transition matrix, and returns a function that advances scores one step. Their maximum must be 0."""
 
     def total(self, scores: Array, axis: int) -> Array:
-        """`add` along an axis, in one kernel."""
+        """Reduce along an axis with `add`, in one kernel."""
         return jax.lax.reduce(scores, -np.float32(np.inf), self.add, (axis,))
 
 
-def _summing(matrix: Float[Array, "I O"]) -> Callable[[Array], Array]:
+def _make_sum_step(matrix: Float[Array, "I O"]) -> Callable[[Array], Array]:
     top = jax.lax.stop_gradient(matrix.max(axis=0, keepdims=True))
     weights = jnp.exp(matrix - top)
     return lambda scores: top + jnp.log(jnp.maximum(jnp.dot(jnp.exp(scores), weights, precision=EXACT), 1e-30))
 
 
-def _maximising(matrix: Float[Array, "I O"]) -> Callable[[Array], Array]:
+def _make_max_step(matrix: Float[Array, "I O"]) -> Callable[[Array], Array]:
     return lambda scores: (scores[:, :, None] + matrix[None]).max(axis=1)
 
 
-ALL_PATHS = Semiring(jnp.logaddexp, _summing)
-BEST_PATH = Semiring(jnp.maximum, _maximising)
+ALL_PATHS = Semiring(jnp.logaddexp, _make_sum_step)
+BEST_PATH = Semiring(jnp.maximum, _make_max_step)
 
 
 def shift_of(scores: Float[Array, "*lead K"], masked: bool) -> Float[Array, "*lead 1"]:
-    """What is taken from scores before each step, to keep float32 exact: the largest one that enters the product."""
+    """Return the value to subtract from the scores before each step, so that they stay accurate in float32.
+
+    It is the largest score that enters the matrix product. In the masked CRF, only closing tags enter it.
+    """
     if masked:
         closes = legal_moves(scores.shape[-1] // 4)[2]
         scores = jnp.where(np.broadcast_to(closes, (1,) * (scores.ndim - 1) + closes.shape), scores, -jnp.inf)
@@ -52,7 +55,7 @@ def shift_of(scores: Float[Array, "*lead K"], masked: bool) -> Float[Array, "*le
 def advancing(
     between: Float[Array, "K K"], semiring: Semiring, masked: bool
 ) -> Callable[[Float[Array, "N K"]], Float[Array, "N K"]]:
-    """The function from one token's shifted scores to the next token's, before its emissions."""
+    """Return a function that maps one token's shifted scores to the next token's scores, before its emissions."""
     if not masked:
         return semiring.moving_by(between)
     n = len(between) // 4

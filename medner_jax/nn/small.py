@@ -1,4 +1,4 @@
-"""A small encoder: character vectors under residual gated convolutions, at a seventieth of BERT-base's cost."""
+"""A small encoder: character embeddings followed by residual gated convolutions, at 1/70 of BERT-base's cost."""
 
 import jax
 import jax.numpy as jnp
@@ -19,7 +19,7 @@ def small_architecture(vocab_size: int, width: int, dilations: tuple[int, ...]) 
         vocab_size=vocab_size,
         hidden_size=width,
         num_hidden_layers=len(dilations),
-        num_attention_heads=width // 64 if width % 64 == 0 else 1,  # For a head that has attention.
+        num_attention_heads=width // 64 if width % 64 == 0 else 1,  # Used only by the head's attention.
         dilations=dilations,
     )
 

@@ -1,7 +1,7 @@
-"""The encoder's layers as one stack, which an accelerator compiles once and runs in a loop.
+"""Stacking the encoder's layers into one set of arrays, so that an accelerator compiles one layer and loops over it.
 
-Only devices hold the stacked form. Exports and checkpoints keep each layer by itself, so they open anywhere.
-Both functions take any tree that has encoders in it, such as a training state, and leave other trees as they are.
+Only devices hold the stacked form. Exports and checkpoints store each layer separately, so they load on any device.
+`arrange_params` and `as_stored` accept any tree, such as a training state, and change only the encoders in it.
 """
 
 from typing import Any
@@ -20,7 +20,10 @@ def layer_name(index: int) -> str:
 
 
 def arrange_params(tree: PyTree, form: Formulation) -> PyTree:
-    """As the formulation needs it. Takes arrays on the host, only their shapes, or what it has arranged already."""
+    """Stack the encoder's layers if the formulation needs that.
+
+    The tree may hold host arrays or only their shapes. A tree that is already stacked is not changed.
+    """
     if not form.for_accelerator:
         return tree
 
@@ -39,12 +42,12 @@ def arrange_params(tree: PyTree, form: Formulation) -> PyTree:
 
 
 def as_stored(tree: PyTree) -> PyTree:
-    """The inverse of `arrange_params`, as arrays on the host."""
+    """Undo `arrange_params`, and return the arrays on the host."""
 
     def unstacked(encoder: dict[str, Any]) -> dict[str, Any]:
         others = dict(encoder)
         stack = others.pop(STACK)
-        # An optimizer's state has a stack without arrays for each group of weights that the encoder is not in.
+        # In an optimizer's state, the stack has no arrays for parameter groups that do not include the encoder.
         count = max(map(len, jax.tree.leaves(stack)), default=0)
         return others | {layer_name(i): jax.tree.map(lambda array, i=i: array[i], stack) for i in range(count)}
 

@@ -1,4 +1,4 @@
-"""A learned status: present, absent or uncertain, as a vote by each token of a mention."""
+"""The head that learns a mention's status (present, absent or uncertain). Each token of the mention votes."""
 
 import jax
 import jax.numpy as jnp
@@ -15,14 +15,17 @@ _MOST_UNITS = 128
 
 
 class StatusHead(nn.Module):
-    """Its BiLSTM reads the whole window, so that a reply some turns on counts even under the small encoder."""
+    """A status classifier for each token.
+
+    Its BiLSTM reads the whole window, so a reply several turns later counts even with the small encoder's short range.
+    """
 
     form: Formulation
     dropout: float = 0.0
 
     @nn.compact
     def __call__(self, encoded: Float[Array, "B T D"], segments: Int[Array, "B T"]) -> Float[Array, "B T 3"]:
-        """Log probabilities, in the order of STATUSES."""
+        """Return each token's log probabilities, in the order of STATUSES."""
         x = dropout(self, encoded, self.dropout)
         states = BiLSTM(min(x.shape[-1] // 2, _MOST_UNITS), self.form, name="bilstm")(x, segments)
         both = jnp.concatenate([x, dropout(self, states, self.dropout)], axis=-1)

@@ -1,4 +1,4 @@
-"""The one model: encoder → context branches → fusion → decoder, each chosen by config."""
+"""The tagger: encoder → context branches → fusion → decoder. The config chooses each part."""
 
 from typing import Any, NamedTuple
 
@@ -34,9 +34,9 @@ _AS_TWIN |= {"model.twin": 0, "encoder.frozen": False}
 
 class Targets(NamedTuple):
     tags: Int[Any, "..."]
-    """As the decoder makes them: one for each token, or one for each token and level."""
+    """The decoder's targets: one tag for each token, or one for each token and nesting level."""
     statuses: Float[Any, "*B T 3"] | None = None
-    """Each token's weight for each status: a mention's tokens share a weight of 1."""
+    """Each token's loss weight for each status. The weights of one mention's tokens sum to 1."""
 
 
 class Tagging(NamedTuple):
@@ -45,7 +45,7 @@ class Tagging(NamedTuple):
 
 
 class Head(nn.Module):
-    """From the encoder's states to the decoder's scores."""
+    """The layers that turn the encoder's hidden states into emissions for the decoder."""
 
     config: ModelConfig
     attention_heads: int
@@ -57,7 +57,7 @@ class Head(nn.Module):
         config = self.config
         x = dropout(self, encoded, config.dropout)
         if config.gca:
-            units = config.lstm_units or 4 * max(x.shape[-1] // 12, 1)  # Its eight heads must divide twice this.
+            units = config.lstm_units or 4 * max(x.shape[-1] // 12, 1)  # 8 heads must divide 2 * units.
             branches = [GatedContext(units, config.attention, self.form, name="gca")(x, segments)]
         else:
             branches = [self._local(x, segments)] if config.convolutions else []
@@ -85,7 +85,10 @@ class Head(nn.Module):
 
 
 class Tagger(nn.Module):
-    """Calling it gives scored spans and any statuses; its `loss` method trains it. Dropout needs a "dropout" key."""
+    """The whole network. Calling it returns scored spans and any statuses, and its `loss` method is for training.
+
+    Dropout is active only if `apply` is given a "dropout" key.
+    """
 
     config: Config
     architecture: Architecture
@@ -118,18 +121,19 @@ class Tagger(nn.Module):
         return Tagging(self.decoder.decode(emissions, jnp.asarray(rows.tagged)), statuses)
 
     def loss(self, rows: Rows, targets: Targets) -> Float[Array, ""]:
-        """Summed over windows; the caller divides by their number on all devices."""
+        """Return the loss, summed over windows. The caller divides it by the number of windows on all devices."""
         emissions, statuses = self._scores(rows)
         tagged, share = jnp.asarray(rows.tagged), self.config.model.cross_entropy
         loss = self.decoder.loss(emissions, tagged, targets.tags)
         if share:
             loss = share * self.decoder.cross_entropy(emissions, tagged, targets.tags) + (1 - share) * loss
-        if self.config.model.twin:  # Under one loss, each would lean on the other, and they would err alike.
+        # The twin has its own loss. With a joint one, the two would rely on each other and make the same errors.
+        if self.config.model.twin:
             loss += self.decoder.loss(self.twin.emissions(rows), tagged, targets.tags)
         return loss if statuses is None or targets.statuses is None else loss - (statuses * targets.statuses).sum()
 
     def emissions(self, rows: Rows) -> Float[Array, "B T K"]:
-        """Without any twin's."""
+        """Return the main model's emissions, without those of the twin (the small second model of the ensemble)."""
         return self._scores(rows)[0]
 
     def _scores(self, rows: Rows) -> tuple[Float[Array, "B T K"], Float[Array, "B T 3"] | None]:
@@ -150,7 +154,7 @@ class Tagger(nn.Module):
 
     @nn.nowrap
     def initial_params(self, key: Array, *, without: tuple[str, ...] = ()) -> Params:
-        """Random parameters. The parts named in `without` cost nothing, since they are never computed."""
+        """Return randomly initialised parameters. The parts named in `without` are left out and never computed."""
 
         def initialise(key: Array) -> Params:
             params = self.init(key, self.blank_rows())["params"]
@@ -160,7 +164,7 @@ class Tagger(nn.Module):
 
 
 def blank_rows(architecture: Architecture, shape: tuple[int, ...] = (1, 8)) -> Rows:
-    """Rows of padding, for working out shapes."""
+    """Return rows that hold only padding, for inferring shapes."""
     zeros = np.zeros(shape, np.int32)
     pinyin = np.zeros((*shape, PINYIN_LENGTH), np.uint8) if architecture.is_chinesebert else None
     return Rows(zeros, pinyin, zeros, zeros, zeros, zeros)

@@ -1,4 +1,4 @@
-"""From the matches of known strings to something that is added to the character vectors or the tag scores."""
+"""Projecting the gazetteer features, so that they can be added to the character embeddings or the emissions."""
 
 from functools import partial
 
@@ -11,7 +11,10 @@ from medner_jax.nn.products import Dense
 
 
 class FromMatches(nn.Module):
-    """Silent at first. The mentions have a kernel of their own, since its rows go with the types."""
+    """A linear projection of gazetteer features. The kernels start at zero, so training begins from the plain model.
+
+    Mentions and words have separate kernels, because the rows of the mentions' kernel depend on the entity types.
+    """
 
     features: int
     form: Formulation

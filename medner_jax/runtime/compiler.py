@@ -15,16 +15,16 @@ from medner_jax.runtime.devices import has_nvidia_card
 
 _CACHE_BYTES = 2 * 2**30
 _GPU_OPTIONS = {
-    # By default XLA compiles and times dozens of its own kernels for each product, which outlasts a whole run.
+    # By default XLA compiles and times dozens of kernels for each matrix product, which takes longer than a whole run.
     "xla_gpu_enable_triton_gemm": False,
     "xla_gpu_autotune_level": 0,
-    # Triton's normalisations take a quarter of the compiling, and in a loop each of their weights is copied.
+    # Triton's normalisation kernels take a quarter of the compile time, and inside a loop their weights are copied.
     "xla_disable_hlo_passes": "triton-softmax-rewriter",
 }
 
 
 def choose_formulation(precision: Precision, name: FormulationName, device: Any) -> Formulation:
-    """The one place where the hardware decides how the model is computed."""
+    """Choose the formulation for a device. This is the only place where hardware decides how the model is computed."""
     if precision not in get_args(Precision):
         raise MednerError(f"The precision must be auto, float32 or bfloat16, not {precision!r}.")
     if name not in get_args(FormulationName):
@@ -53,33 +53,36 @@ def _has_bfloat16(device: Any) -> bool:
 
 
 def compiler_options(form: Formulation, device: Any) -> dict[str, Any]:
-    """For our own programs alone."""
+    """Return the XLA options for this package's programs. Other JAX code in the process is not affected."""
     if device.platform == "gpu":
-        return _unless_named(_GPU_OPTIONS)
-    if form.on_cpu and form.for_accelerator:  # So that a CPU really rounds where an accelerator does.
-        return _unless_named({"xla_allow_excess_precision": False})
+        return _drop_user_options(_GPU_OPTIONS)
+    if form.on_cpu and form.for_accelerator:  # Make a CPU round at the same places as an accelerator.
+        return _drop_user_options({"xla_allow_excess_precision": False})
     return {}
 
 
 def set_gpu_options_for_process() -> None:
-    """For a run on several hosts, whose `pmap` can be given options in no other way. Call it before JAX starts."""
+    """Set the GPU compiler options for the whole process, through XLA_FLAGS. Call this before JAX starts.
+
+    A run on several hosts needs it, because there is no other way to pass options to its `pmap`.
+    """
     if has_nvidia_card():
-        flags = (f"--{name}={str(value).lower()}" for name, value in _unless_named(_GPU_OPTIONS).items())
+        flags = (f"--{name}={str(value).lower()}" for name, value in _drop_user_options(_GPU_OPTIONS).items())
         os.environ["XLA_FLAGS"] = " ".join([*flags, os.environ.get("XLA_FLAGS", "")])
 
 
-def _unless_named(options: dict[str, Any]) -> dict[str, Any]:
-    """An option that XLA_FLAGS names is left as the user has set it."""
+def _drop_user_options(options: dict[str, Any]) -> dict[str, Any]:
+    """Return the options that XLA_FLAGS does not mention, so that the user's own settings win."""
     return {name: value for name, value in options.items() if name not in os.environ.get("XLA_FLAGS", "")}
 
 
 def use_compilation_cache() -> None:
-    """Keeps compiled programs between processes, unless the caller has set JAX's cache up already."""
+    """Cache compiled programs on disk, unless the caller has already set up JAX's cache."""
     if jax.config.values["jax_compilation_cache_dir"] is not None:
         return
     try:
         folder = cache_folder("compiled")
-    except OSError:  # A read-only home only costs compile time.
+    except OSError:  # If the home folder is read-only, work without a cache.
         return
     jax.config.update("jax_compilation_cache_dir", str(folder))
     jax.config.update("jax_compilation_cache_max_size", _CACHE_BYTES)

@@ -15,7 +15,7 @@ AXIS = "batch"
 
 
 def start_backend() -> None:
-    """Starts JAX on its devices, which fails if a plugin is missing or another process holds a TPU."""
+    """Start JAX on its devices. Raise if that fails, as when a plugin is missing or another process holds the TPU."""
     try:
         jax.devices()
     except (RuntimeError, AssertionError) as error:
@@ -26,7 +26,7 @@ def start_backend() -> None:
 
 
 def training_devices(device: Device) -> list[Any]:
-    """Every device that a run will use. A GPU that JAX cannot see would make hours of minutes, so it stops."""
+    """Return the devices to train on. Raise if JAX cannot see the GPU, because training on the CPU takes hours."""
     if device == "cpu":
         return jax.devices("cpu")
     asked_for_cpu = jax.config.values["jax_platforms"] == "cpu" or os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
@@ -44,17 +44,20 @@ def has_nvidia_card() -> bool:
 
 
 def host_device() -> Any:
-    """The CPU, for small jobs that an accelerator would spend longer compiling. JAX_PLATFORMS may have hidden it."""
+    """Return the CPU device, for small jobs that would take longer to compile on an accelerator.
+
+    If JAX_PLATFORMS hides the CPU, return the default device instead.
+    """
     platforms = jax.config.values["jax_platforms"]
     return jax.local_devices(backend="cpu" if not platforms or "cpu" in platforms else None)[0]
 
 
 def replicate(tree: Any, devices: Sequence[Any]) -> Any:
-    """A copy on each of these local devices, at its true shape, which is how `pmap` takes it without a transfer."""
+    """Copy the tree to each of these local devices, with no added device axis. `pmap` then needs no transfer."""
     return jax.device_put(tree, shardings(devices)[0])
 
 
 def shardings(devices: Sequence[Any]) -> tuple[jax.NamedSharding, jax.NamedSharding]:
-    """For weights, which every device has whole, and for a batch, whose first axis they share out."""
+    """Return two shardings: one that replicates the weights, and one that splits a batch along its first axis."""
     mesh = jax.sharding.Mesh(devices, (AXIS,))
     return jax.NamedSharding(mesh, jax.P()), jax.NamedSharding(mesh, jax.P(AXIS))

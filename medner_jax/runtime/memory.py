@@ -1,4 +1,4 @@
-"""Turning a lack of memory into a message that names the settings which help."""
+"""Turning out-of-memory errors into messages that say which settings to change."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,13 +15,13 @@ class OutOfMemory(MednerError):
 
 @contextmanager
 def explaining_memory(remedy: str) -> Iterator[None]:
-    """Turns running out of memory into a message that names the settings which help. The outermost remedy wins."""
+    """Raise OutOfMemory with this remedy if memory runs out. If these blocks are nested, the outermost remedy wins."""
     try:
         yield
     except (MemoryError, OutOfMemory) as error:
         raise OutOfMemory(remedy) from error
     except jax.errors.JaxRuntimeError as error:
-        # A CPU reports some failed allocations under a general code, so there only the message can tell.
+        # On a CPU, some failed allocations have a generic error code, so check the message too.
         if error.error_code_string == "RESOURCE_EXHAUSTED" or "Out of memory" in str(error):
             raise OutOfMemory(remedy) from error
         raise

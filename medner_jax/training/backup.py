@@ -1,7 +1,7 @@
-"""Copies of a run on slow or unreliable storage, such as a mounted Google Drive.
+"""Backups of a run on slow or unreliable storage, such as a mounted Google Drive.
 
-Two archives are rewritten in turn. Nothing is deleted, which would fill Drive's trash, and if a disconnect
-leaves one half uploaded, the other is whole.
+Two archives are overwritten in turn, so if a disconnect leaves one half uploaded, the other is still intact. No file is
+deleted, because deleted files would fill Drive's trash.
 """
 
 import contextlib
@@ -29,31 +29,34 @@ class Backup:
             raise MednerError(f"--backup {folder} is inside the run folder. Give a folder on other storage.")
 
     def require_writable(self) -> None:
-        """Now, rather than at the first checkpoint."""
+        """Raise now if the backup folder is not writable, rather than at the first checkpoint."""
         self._folder.mkdir(parents=True, exist_ok=True)
         if not os.access(self._folder, os.W_OK):
             raise MednerError(f"--backup {self._folder} is not a folder that you can write in.")
 
     @property
     def step(self) -> int:
-        """How far the newest copy had come: 0 if there is none, and FINISHED if it holds the model."""
+        """The training step of the newest backup.
+
+        It is 0 if there is none, and FINISHED if it holds the final model.
+        """
         return max(map(_step, self._newest_first()), default=0)
 
     def record(self) -> bytes | None:
-        """The `config.json` of the run that is kept here."""
+        """Return the `config.json` of the backed-up run, or None if there is no readable backup."""
         for path in self._newest_first():
             with contextlib.suppress(*_DAMAGE), zipfile.ZipFile(path) as archive:
                 return archive.read("config.json")
         return None
 
     def restore(self, *, after: int) -> None:
-        """Unpacks the newest whole copy into the run folder, if it is further on than step `after`."""
+        """Unpack the newest intact backup into the run folder, if its step is later than `after`."""
         scratch = self._run / ".restoring.tmp"
         for path in (path for path in self._newest_first() if _step(path) > after):
             try:
                 with zipfile.ZipFile(path) as archive:
                     archive.extractall(scratch)
-                # The record goes first, since it is what makes the folder a run.
+                # Move config.json first, because it is what marks the folder as a run.
                 for entry in sorted(scratch.iterdir(), key=lambda entry: entry.name != "config.json"):
                     remove(self._run / entry.name)
                     entry.rename(self._run / entry.name)
@@ -66,14 +69,14 @@ class Backup:
                 remove(scratch)
 
     def save(self, weights: Path, step: int) -> None:
-        """Copies the run's small files and one folder of weights: a checkpoint, or the finished model."""
+        """Archive the run's small files and one folder of weights, which is a checkpoint or the finished model."""
         whole = self._newest_first()
         target = next(path for path in self._archives if path not in whole[:1])
         with zipfile.ZipFile(target, "w") as archive:
             for path in (*(self._run / name for name in _SMALL_FILES), *weights.rglob("*")):
                 if path.is_file():
                     archive.write(path, path.relative_to(self._run))
-            archive.comment = str(step).encode()  # Last, so that an interrupted copy has none.
+            archive.comment = str(step).encode()  # Written last, so an interrupted copy has no step.
         self._damaged.discard(target)
 
     def _newest_first(self) -> list[Path]:
@@ -82,7 +85,7 @@ class Backup:
 
 
 def _step(path: Path) -> int:
-    """0 for an archive that is absent or unfinished."""
+    """Return the step that an archive records, or 0 if the archive is missing or unfinished."""
     try:
         with zipfile.ZipFile(path) as archive:
             return int(archive.comment)

@@ -1,4 +1,4 @@
-"""Checkpoints: written in the background, whole or not at all, and at most two at a time."""
+"""Training checkpoints. They are written atomically in the background, and only the newest two are kept."""
 
 import errno
 import shutil
@@ -25,14 +25,14 @@ def saved_steps(folder: Path) -> list[int]:
 
 
 class Checkpoints:
-    """Each holds a list of arrays and a little JSON. NumPy arrays restore on any number of devices."""
+    """A run's checkpoints. Each holds some JSON notes and NumPy arrays, which restore on any number of devices."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder.absolute()
         self._manager: ocp.CheckpointManager | None = None
 
     def restore(self, shapes: Any) -> tuple[Any, dict[str, Any]] | None:
-        """The newest checkpoint that is whole, as a tree like `shapes` and its notes. None if there are none."""
+        """Return the newest intact checkpoint, as a tree like `shapes` and its notes, or None if there are none."""
         damaged = []
         for step in sorted(saved_steps(self._folder), reverse=True):
             try:
@@ -68,7 +68,7 @@ class Checkpoints:
         return arrays, notes
 
     def _set_aside(self, steps: list[int]) -> None:
-        """Orbax would otherwise refuse to save any step before these."""
+        """Move damaged checkpoints to `damaged/`. Otherwise Orbax would refuse to save any earlier step."""
         self.close()
         if steps:
             remove(self._folder / "damaged")
@@ -77,23 +77,29 @@ class Checkpoints:
             (self._folder / str(step)).rename(self._folder / "damaged" / str(step))
 
     def save(self, step: int, tree: Any, notes: dict[str, Any]) -> None:
-        """Returns once the arrays have been copied, so the caller may donate them."""
+        """Start saving a checkpoint.
+
+        This returns once the arrays are copied, so the caller may donate their buffers.
+        """
         self.wait()
         arrays = [np.asarray(leaf) for leaf in jax.tree.leaves(tree)]
         contents = ocp.args.Composite(
             arrays=ocp.args.PyTreeSave({"leaves": arrays}),
             notes=ocp.args.JsonSave({**notes, "checksum": checksum(arrays)}),
         )
-        with self._reporting():
-            # Filling the disk to the last byte would harm whatever else writes to it.
+        with self._report_write_errors():
+            # Check the space first, because a completely full disk would harm other programs that write to it.
             if shutil.disk_usage(self._folder).free < sum(array.nbytes for array in arrays):
                 raise OSError(errno.ENOSPC, "No space left on device")
             self._open().save(step, args=contents)
 
     def wait(self, *, only_if_done: bool = False) -> None:
-        """Raises if the last save failed."""
+        """Wait for the last save, and raise if it failed.
+
+        With `only_if_done`, return at once if it is still running.
+        """
         if self._manager and not (only_if_done and self._manager.is_saving_in_progress()):
-            with self._reporting():
+            with self._report_write_errors():
                 self._manager.wait_until_finished()
 
     def close(self) -> None:
@@ -120,7 +126,7 @@ class Checkpoints:
         return self._manager
 
     @contextmanager
-    def _reporting(self) -> Iterator[None]:
+    def _report_write_errors(self) -> Iterator[None]:
         try:
             yield
         except MemoryError:

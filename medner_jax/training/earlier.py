@@ -19,7 +19,7 @@ def is_run(folder: Path) -> bool:
 
 
 def corpus_of_run(folder: Path, remedy: str) -> Corpus:
-    """Reads and splits a run's data again, and checks it against the run's hashes."""
+    """Read and split a run's data again, and check it against the hashes that the run recorded."""
     record = read_json(folder / _RUN_RECORD)
     config = Config.from_stored_settings(record["config"])
     try:
@@ -34,7 +34,7 @@ def corpus_of_run(folder: Path, remedy: str) -> Corpus:
 
 
 def annotated_corpus(config: Config, data: object = None) -> Corpus:
-    """`data` takes the place of `config.data`. With neither, a student has its teacher's."""
+    """Load the annotated corpus from `data`, or else `config.data`. With neither, a student uses its teacher's data."""
     data = config.data if data is None else data
     if data is None and config.teacher:
         remedy = "Name the annotated data with --data."
@@ -46,11 +46,11 @@ def annotated_corpus(config: Config, data: object = None) -> Corpus:
 
 
 def earlier_training_texts(config: Config) -> TrainingTexts:
-    """What the teacher and the --init model were trained on."""
+    """Return the texts that the teacher and the --init model were trained on."""
     known = TrainingTexts()
     for name in filter(None, (config.init, config.teacher)):
         folder = find_model(name)
-        own = TrainingTexts.from_record(read_json(folder / MANIFEST).get("training_texts")) or _read_again(
+        own = TrainingTexts.from_record(read_json(folder / MANIFEST).get("training_texts")) or _reread_training_texts(
             folder.parent
         )
         if not own:
@@ -59,8 +59,8 @@ def earlier_training_texts(config: Config) -> TrainingTexts:
     return known
 
 
-def _read_again(run: Path) -> TrainingTexts:
-    """For a run that 0.1.0 made, if its data is still in place."""
+def _reread_training_texts(run: Path) -> TrainingTexts:
+    """Read a run's training texts from its data, if that still exists. Models from version 0.1.0 do not record them."""
     try:
         return TrainingTexts.of(corpus_of_run(run, "").train.documents) if is_run(run) else TrainingTexts()
     except MednerError:

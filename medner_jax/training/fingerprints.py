@@ -1,4 +1,4 @@
-"""Hashes of what a run is made from, so that a command goes on only with the same inputs, wherever they now lie."""
+"""Hashes of a run's inputs, so that a run resumes only with the same inputs, even if their files have moved."""
 
 import hashlib
 from pathlib import Path
@@ -13,7 +13,7 @@ _ENCODER_FILES = ("config.json", "vocab.txt", "model.safetensors", "pytorch_mode
 
 
 def input_fingerprints(config: Config, corpus: Corpus) -> dict[str, str]:
-    """Of what every host reads."""
+    """Return hashes of the inputs that every host reads: the data, the teacher, the vectors and the word lists."""
     fingerprints = {name: split.fingerprint() for name, split in corpus.splits.items()}
     if config.teacher:
         fingerprints["teacher"] = teacher_fingerprint(config.teacher)
@@ -27,7 +27,10 @@ def input_fingerprints(config: Config, corpus: Corpus) -> dict[str, str]:
 
 
 def starting_fingerprints(config: Config) -> dict[str, str]:
-    """Of the first weights. A finished run does not need them, so a folder that has been deleted is no error here."""
+    """Return a hash of the initial weights.
+
+    A missing folder is not an error, because a finished run does not need it.
+    """
     if config.init:
         if not (config.init.startswith("hf:") or Path(config.init).expanduser().exists()):
             return {}

@@ -1,4 +1,4 @@
-"""The run folder: whose it is, and whether a command may go on in it."""
+"""The run folder: locking it, and checking that a command may start or resume a run in it."""
 
 import json
 from pathlib import Path
@@ -17,7 +17,8 @@ from medner_jax.training.checkpoints import saved_steps
 FORMAT_VERSION = 1
 
 PLACES = ("data", "out", "backup", "teacher", "unlabelled", "words", "encoder.vectors")
-# These say where and how a run is computed, not what. The data and the teacher are compared by content.
+# These settings say where and how a run is computed, not what it computes, so they may change on resuming. The data and
+# the teacher are compared by content instead.
 _FREE_TO_CHANGE = (
     *PLACES,
     "name",
@@ -31,7 +32,7 @@ _FREE_TO_CHANGE = (
     "train.checkpoint_seconds",
 )
 _STARTS = {"init": "init", "encoder": "encoder.name"}
-"""The fingerprint of a run's first weights, and the setting that is compared where there is none."""
+"""For each fingerprint of the initial weights, the setting that is compared if that fingerprint is missing."""
 _OTHER = {"teacher": "another teacher", "init": "another --init model", "encoder": "another encoder"}
 _MADE_FIRST = {".lock", ".gitignore", ".DS_Store", "checkpoints"}
 
@@ -52,7 +53,7 @@ class RunFolder:
         return (self.model / MANIFEST).is_file()
 
     def claim(self, config: Config, fingerprints: dict[str, str]) -> str | None:
-        """Locks the folder for this run. Returns the encoder that the run began with, if it has begun."""
+        """Lock the folder, and restore any newer backup. If the run has already begun, return its encoder's name."""
         self._require_ours()
         if self._backup:
             if config.model.terms and not config.with_terms:
@@ -101,7 +102,10 @@ class RunFolder:
             remove(self.path)
 
     def finish(self, results: dict[str, Any], fingerprints: dict[str, str]) -> None:
-        """Each part is done only if it is lacking, so a command that was killed here can complete it."""
+        """Write the results, back up the model and delete the checkpoints.
+
+        Steps that are already done are skipped, so running the command again completes an interrupted call.
+        """
         record = read_json(self._record)
         if "test" in fingerprints and "test" not in record["data_sha256"]:
             write_json(self._record, record | {"data_sha256": record["data_sha256"] | {"test": fingerprints["test"]}})
@@ -109,7 +113,7 @@ class RunFolder:
             write_json(self.results, results)
         if self._backup and (is_new or self._backup.step < FINISHED):
             self._backup.save(self.model, FINISHED)
-        # They are several times the model's size, and a finished run has no use for them.
+        # Checkpoints are several times the model's size, and a finished run does not need them.
         for entry in self.checkpoints.glob("*"):
             remove(entry)
 

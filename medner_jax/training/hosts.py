@@ -1,4 +1,4 @@
-"""Several hosts. The first alone reads the Hub and touches the run folder, and tells the others what it found."""
+"""Training on several hosts. Only the first (the leader) uses the Hub and the run folder, and it informs the others."""
 
 import json
 import os
@@ -25,7 +25,7 @@ def join(
     *,
     device: Device = "auto",
 ) -> None:
-    """Joins the other hosts, if there are any: as the arguments say, under Slurm, or on a TPU pod."""
+    """Connect to the other hosts, if there are any. They are found from the arguments, Slurm or the TPU pod."""
     if device == "cpu":
         jax.config.update("jax_platforms", "cpu")  # Before JAX starts, this keeps it from claiming a card's memory.
     given = [value is not None for value in (coordinator, processes, process_id)]
@@ -51,18 +51,19 @@ def join(
 
 
 def cluster_arguments(environment: Mapping[str, str]) -> dict[str, Any] | None:
-    """What `jax.distributed.initialize` needs beyond what it finds out itself, or None for a lone process."""
-    # Not SLURM_NTASKS: a batch script has that too, though without srun only one process is running.
+    """Return the arguments that `jax.distributed.initialize` cannot detect itself, or None for a single process."""
+    # Do not use SLURM_NTASKS: a batch script sets it too, although without srun only one process is running.
     if int(environment.get("SLURM_STEP_NUM_TASKS", 1)) > 1:
         visible = [card for card in environment.get("CUDA_VISIBLE_DEVICES", "").split(",") if card]
         alone_on_node = environment["SLURM_STEP_NUM_TASKS"] == environment.get("SLURM_STEP_NUM_NODES")
-        # JAX would take the one card numbered SLURM_LOCALID, which is right only if the node's tasks share them.
+        # By default JAX uses only GPU number SLURM_LOCALID. That is right only if a node's tasks share its GPUs.
         if visible and (alone_on_node or len(visible) == 1):
             return {"local_device_ids": list(range(len(visible)))}
         return {}
     if "TPU_WORKER_HOSTNAMES" in environment:
         return {} if "," in environment["TPU_WORKER_HOSTNAMES"] else None
-    # Importing JAX sets this where there are TPU chips. A Cloud TPU VM knows its pod, which may be itself alone.
+    # Importing JAX sets TPU_ML_PLATFORM if there are TPU chips. A Cloud TPU VM can look up its pod, even a one-host
+    # pod.
     return {} if "TPU_ML_PLATFORM" in environment and "TPU_SKIP_MDS_QUERY" not in environment else None
 
 
@@ -75,7 +76,7 @@ def own_devices(devices: Sequence[Any]) -> list[Any]:
 
 
 def from_leader(decide: Callable[[], Value]) -> Value:
-    """Runs `decide` on the first host. Every host gets its result (plain JSON), or its error."""
+    """Run `decide` on the first host. Every host gets its result, which must be plain JSON, or its error."""
     if jax.process_count() == 1:
         return decide()
     outcome: dict[str, Any] = {}
@@ -91,7 +92,7 @@ def from_leader(decide: Callable[[], Value]) -> Value:
 
 
 def gather(value: Value) -> list[Value]:
-    """Every host's value (plain JSON), in order."""
+    """Return every host's value, in host order. The values must be plain JSON."""
     if jax.process_count() == 1:
         return [value]
     encoded = json.dumps(value).encode()
@@ -101,7 +102,7 @@ def gather(value: Value) -> list[Value]:
 
 
 def arrays_from_leader(tree: Any, shapes: Any) -> Any:
-    """The first host's tree of arrays. The others pass anything, and know only its shapes."""
+    """Broadcast the first host's tree of arrays. Other hosts ignore their `tree` and use only `shapes`."""
     if jax.process_count() == 1:
         return tree
     if not is_leader():

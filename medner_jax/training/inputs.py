@@ -1,4 +1,4 @@
-"""A config's data: with a teacher, that run's own splits; the unlabelled texts that it is to label; word lists."""
+"""Loading a config's data: the annotated corpus, the unlabelled texts for distillation, and the word lists."""
 
 import dataclasses
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ from medner_jax.training.earlier import annotated_corpus
 
 
 def corpus_for(config: Config, data: Any = None) -> Corpus:
-    """`data` takes the place of `config.data`."""
+    """Load all the data for a run. `data`, if given, replaces `config.data`."""
     return with_other_inputs(annotated_corpus(config, data), config)
 
 
@@ -31,13 +31,13 @@ def with_other_inputs(corpus: Corpus, config: Config) -> Corpus:
         )
     return dataclasses.replace(
         corpus,
-        unlabelled=_unlabelled(config, corpus) if config.unlabelled else None,
+        unlabelled=_read_unlabelled(config, corpus) if config.unlabelled else None,
         words=read_words(config.words, corpus.train) if config.words else (),
     )
 
 
-def _unlabelled(config: Config, corpus: Corpus) -> Split:
-    """Each text once, and none that is annotated: a dev or test text would flatter the student's scores."""
+def _read_unlabelled(config: Config, corpus: Corpus) -> Split:
+    """Read the unlabelled texts, without duplicates or annotated texts. Dev or test texts would inflate the scores."""
     annotated = {comparable(d.text) for split in corpus.splits.values() for d in split.documents}
     texts: dict[str, str] = {}
     for text in _texts(config.unlabelled, config.read):

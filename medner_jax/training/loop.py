@@ -31,7 +31,7 @@ from medner_jax.training.task import Task
 
 @dataclass
 class Progress:
-    """What a checkpoint must hold besides arrays."""
+    """The training state that a checkpoint holds besides its arrays."""
 
     step: int = 0
     seconds: float = 0.0
@@ -48,8 +48,8 @@ class Loop:
         self._step = make_step(task.loss, task.optimizer, devices, task.form)
         self._checkpoints = Checkpoints(folder.checkpoints)
         self._unread: collections.deque[tuple[int, int, StepReport]] = collections.deque()
-        # A step's loss is read this much later, so that an accelerator never waits for the host. A CPU would
-        # gain nothing, and would hold each queued step's working memory.
+        # Read each loss this many steps late, so that an accelerator never waits for the host. A CPU would gain nothing
+        # from that, and would hold the working memory of each queued step.
         self._steps_ahead = 0 if devices[0].platform == "cpu" else 2
         self._compiled_shapes: set[tuple[int, ...]] = set()
         self._stopping = False
@@ -57,7 +57,7 @@ class Loop:
         self.progress = Progress()
 
     def run(self, initial_params: Callable[[], Params], shapes: Params) -> Params:
-        """Trains from the last checkpoint, or else from `initial_params`, and returns the best weights on dev."""
+        """Train from the last checkpoint, or else from `initial_params`, and return the best weights on dev."""
         with quiet_orbax(), closing(self._checkpoints):
             self._begin(initial_params, shapes)
             self._monitor = Monitor(
@@ -90,12 +90,12 @@ class Loop:
         else:
             best = initial_params()
             state = fresh(best)
-        self._best = jax.tree.map(np.array, best)  # A copy, which donation cannot reach.
+        self._best = jax.tree.map(np.array, best)  # Copy it, because the state's buffers are donated.
         self._state = replicate(arrange_params(state, self._task.form), self._local_devices)
 
     def _train(self, signals: list[int]) -> None:
         batches, train, progress = self._task.batches, self._config.train, self.progress
-        # With `min_steps` there may be many short epochs, but never more scorings than `epochs`.
+        # With `min_steps` there may be many short epochs, but the dev set is scored at most `train.epochs` times.
         scoring_steps = batches.steps_per_epoch * math.ceil(batches.steps / batches.steps_per_epoch / train.epochs)
         self._began = time.monotonic() - progress.seconds
         saved_at = time.monotonic()
@@ -108,7 +108,7 @@ class Loop:
             self._monitor.compiled()
             progress.step += 1
             self._unread.append((progress.step, characters, measures))
-            # With one host there is nobody to agree with, so a request counts at once.
+            # A single host need not agree with others on when to stop, so a stop request takes effect at once.
             self._stopping |= bool(signals or self._failure) and jax.process_count() == 1
             self._read_measures(leaving=self._steps_ahead)
             if progress.step % scoring_steps == 0 or progress.step == batches.steps:
@@ -162,7 +162,10 @@ class Loop:
 
     @contextmanager
     def _deferring_failure(self) -> Iterator[None]:
-        """Only the first host writes. If it raised at once, the others would wait for it in the next step."""
+        """Store an error from writing files, to be raised later on all hosts.
+
+        Only the first host writes. If it raised at once, the others would wait for it forever in the next step.
+        """
         try:
             yield
         except (MednerError, OSError) as error:
@@ -177,7 +180,8 @@ class Loop:
         self._save(wait=True)
 
     def _save(self, *, wait: bool) -> None:
-        # Looked at but left unread: other hosts read them later, and all must see a stop request at one step.
+        # Check the queued reports but leave them in the queue, because all hosts must read a stop request at the same
+        # step.
         for step, _, measures in self._unread:
             _require_finite(step, float(measures.loss), float(measures.gradient_norm))
         self.progress.seconds = time.monotonic() - self._began

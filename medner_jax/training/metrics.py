@@ -9,12 +9,12 @@ from medner_jax.files import publishing, remove
 
 class Metrics:
     def __init__(self, folder: Path, *, from_step: int) -> None:
-        """Forgets whatever an interrupted run logged after the step that it resumes from."""
+        """Open the run's logs, and drop the entries that an interrupted run wrote after `from_step`."""
         from tensorboardX import SummaryWriter
 
         self._folder, self._path = folder, folder / "metrics.jsonl"
         lines = self._path.read_text(encoding="utf-8").splitlines() if self._path.exists() else []
-        self.entries = [entry for entry in map(_parsed, lines) if entry and entry["step"] <= from_step]
+        self.entries = [entry for entry in map(_parse_line, lines) if entry and entry["step"] <= from_step]
         with publishing(self._path) as scratch:
             scratch.write_text("".join(json.dumps(entry) + "\n" for entry in self.entries), encoding="utf-8")
         remove(folder / "tensorboard")
@@ -45,8 +45,8 @@ class Metrics:
                 self._board.add_scalar(tag, value, entry["step"])
 
 
-def _parsed(line: str) -> dict[str, Any] | None:
-    """A kill can leave half a line."""
+def _parse_line(line: str) -> dict[str, Any] | None:
+    """Parse a line of JSON, or return None if it is broken. A killed process can leave half a line."""
     try:
         return json.loads(line)
     except ValueError:

@@ -1,4 +1,4 @@
-"""What a person sees of a run while it trains: the progress bar, dev scores, and the history in its folder."""
+"""Reporting on a run while it trains: the progress bar, the dev scores, and the history in its folder."""
 
 import math
 import time
@@ -15,7 +15,7 @@ _MOST_STEPS_IN_A_POINT = 50
 
 class Monitor:
     def __init__(self, folder: Path | None, title: str, *, step: int, steps: int, steps_per_epoch: int) -> None:
-        """With no `folder`, as on all hosts but the first, nothing is written."""
+        """Start the progress bar. No files are written if `folder` is None, as it is on all hosts but the first."""
         self._title, self._steps, self._steps_per_epoch = title, steps, steps_per_epoch
         self._metrics = Metrics(folder, from_step=step) if folder else None
         self._recent: list[tuple[float, float, int]] = []
@@ -29,7 +29,7 @@ class Monitor:
         )
 
     def compiled(self) -> None:
-        """Starts the clock, so that compiling is not taken for the speed of training."""
+        """Start the clock after the first step, so that compile time does not count in the training speed."""
         if self._since is None:
             self._since = time.monotonic()
             self._bar.unpause()
@@ -49,7 +49,7 @@ class Monitor:
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        """Time spent here does not count against characters a second."""
+        """Leave the time spent in this block out of the training speed."""
         began = time.monotonic()
         yield
         self._since = (self._since or began) + time.monotonic() - began

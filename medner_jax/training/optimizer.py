@@ -11,7 +11,7 @@ _DECAYED = ("kernel", "embedding", "recurrent", "factors")
 
 
 def schedule(peak: float, warmup: float, steps: int) -> optax.Schedule:
-    """Rises to `peak`, then falls in a line. The first and last updates are small, but not wasted."""
+    """Return a schedule that rises linearly to `peak` and then decays linearly. No step has a rate of zero."""
     rising = max(round(warmup * steps), 1)
     return optax.join_schedules(
         [
@@ -23,7 +23,7 @@ def schedule(peak: float, warmup: float, steps: int) -> optax.Schedule:
 
 
 def scheduled_adamw(rate: float, train: TrainConfig, steps: int) -> optax.GradientTransformation:
-    """AdamW with warm-up and linear decay. Biases, norms and transitions get no weight decay."""
+    """Return AdamW with warm-up and linear decay. Biases, norms and transitions get no weight decay."""
 
     def is_decayed(params: Params) -> Params:
         return jax.tree.map_with_path(lambda path, _: path[-1].key in _DECAYED, params)
@@ -32,7 +32,10 @@ def scheduled_adamw(rate: float, train: TrainConfig, steps: int) -> optax.Gradie
 
 
 def clip_gradients(limit: float) -> optax.GradientTransformation:
-    """`optax.clip_by_global_norm` divides, which XLA gives a pass of its own over all weights. A product fuses."""
+    """Clip gradients by their global norm, using a multiplication, which XLA can fuse.
+
+    `optax.clip_by_global_norm` divides instead, which costs a separate pass over all the weights.
+    """
     return optax.stateless(
         lambda gradients, _: optax.tree.scale(limit / jnp.maximum(optax.tree.norm(gradients), limit), gradients)
     )

@@ -27,7 +27,8 @@ from medner_jax.training.tasks.tagging.start import Start
 from medner_jax.training.tasks.tagging.task import make_tagging_task
 from medner_jax.training.tasks.tagging.tuning import tune_on_dev
 
-_EXAMPLE = "孩子咳嗽三天，昨晚发烧，医生说是支气管炎，开了阿莫西林。"  # Ours, so that results hold no patient's text.
+# A made-up sentence, so that the results hold no patient's text.
+_EXAMPLE = "孩子咳嗽三天，昨晚发烧，医生说是支气管炎，开了阿莫西林。"
 _LESS_MEMORY = (
     "Pass --train.accumulation 4 (or more) and --train.remat True, which give the same updates in less "
     "memory, or lower --train.batch-size or --model.max-length."
@@ -35,7 +36,7 @@ _LESS_MEMORY = (
 
 
 def run(config: Config, corpus: Corpus) -> dict[str, Any]:
-    """Returns what `results.json` holds, with the folder under "run"."""
+    """Train or resume a run. Return the contents of `results.json`, with the folder's path under "run"."""
     hosts.join(device=config.device)
     use_compilation_cache()
     devices = training_devices(config.device)
@@ -87,7 +88,7 @@ def _train(start: Start, corpus: Corpus, folder: RunFolder, devices: Sequence[An
 
 
 def _stored_results(config: Config, corpus: Corpus, folder: RunFolder, devices: Sequence[Any]) -> dict[str, Any]:
-    """The results of a trained run, with any score that it still lacks, as after --no-test."""
+    """Return a trained run's stored results, and compute any scores that they lack, as after --no-test."""
     results = read_json(folder.results) if folder.results.exists() else {}
     if _splits_to_score(config, corpus).keys() <= results.keys():
         return results

@@ -1,4 +1,4 @@
-"""One pure update, under `pmap` on any number of devices."""
+"""The training step: a pure function that runs under `pmap` on any number of devices."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -15,7 +15,7 @@ from medner_jax.runtime.compiler import compiler_options
 from medner_jax.runtime.devices import AXIS, shardings
 
 Loss = Callable[[Params, PyTree, Array], Float[Array, ""]]
-"""From parameters, one part of a batch and a dropout key to the loss, summed over that part's examples."""
+"""Takes parameters, one part of a batch and a dropout key, and returns the loss summed over that part's examples."""
 
 
 class State(NamedTuple):
@@ -26,19 +26,22 @@ class State(NamedTuple):
 
 
 def first_state(params: Params, optimizer: optax.GradientTransformation, seed: int) -> State:
-    """Made on the host, where nothing is compiled for it. The optimizer's own state must begin as zeros."""
+    """Build the initial state on the host, so that nothing is compiled. The optimizer's state must start as zeros."""
     moments = jax.tree.map(lambda each: np.zeros(each.shape, each.dtype), jax.eval_shape(optimizer.init, params))
     return State(np.int32(0), params, moments, np.uint32(seed))  # type: ignore[arg-type]
 
 
 class Batch(NamedTuple):
-    """One update's examples. Arrays lead with two axes: this host's devices, and accumulation's parts."""
+    """One update's examples.
+
+    The first two axes of `parts` are this host's devices and the gradient accumulation parts.
+    """
 
     parts: PyTree
     examples: Float[Any, " devices"]
-    """The number of examples over all devices and parts, once for each device."""
+    """The total number of examples on all devices and in all parts, repeated for each device."""
     stopping: Bool[Any, " devices"]
-    """Whether this host was asked to stop. It rides with the step, so that hosts agree on when."""
+    """Whether this host was asked to stop. The step shares this flag, so that all hosts stop at the same step."""
 
 
 class StepReport(NamedTuple):
@@ -48,7 +51,7 @@ class StepReport(NamedTuple):
 
 
 def loss_and_gradients(loss: Loss, params: Params, batch: Batch, key: Array) -> tuple[Float[Array, ""], Params]:
-    """The mean over the whole batch, on each device of `AXIS`. Spare rows and parts add nothing."""
+    """Return the whole batch's mean loss and gradients, on each device of `AXIS`. Padding adds nothing to them."""
     count = len(jax.tree.leaves(batch.parts)[0])
     keys = jax.random.split(jax.random.fold_in(key, jax.lax.axis_index(AXIS)), count)
 
@@ -66,9 +69,9 @@ def loss_and_gradients(loss: Loss, params: Params, batch: Batch, key: Array) -> 
 
 
 def make_step(loss: Loss, optimizer: optax.GradientTransformation, devices: Sequence[Any], form: Formulation) -> Any:
-    """A function from a State and a Batch to the next State and its Measures.
+    """Return a function that takes a State and a Batch, and returns the next State and a StepReport.
 
-    The state keeps its true shape, replicated, and is donated.
+    The state is replicated, with no added device axis, and its buffers are donated.
     """
 
     def step(state: State, batch: Batch) -> tuple[State, StepReport]:

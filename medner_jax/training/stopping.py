@@ -1,4 +1,4 @@
-"""Turning SIGTERM and Ctrl-C into a request to stop at the next saved step."""
+"""Turning SIGTERM and Ctrl-C into a request to save a checkpoint and stop."""
 
 import signal
 import threading
@@ -16,7 +16,7 @@ class Stopped(KeyboardInterrupt):
 
 @contextmanager
 def stop_requests() -> Iterator[list[int]]:
-    """Yields the signals received so far. A second Ctrl-C interrupts at once."""
+    """Catch SIGINT and SIGTERM, and yield the list that collects them. A second Ctrl-C interrupts at once."""
     received: list[int] = []
 
     def receive(number: int, _frame: object) -> None:

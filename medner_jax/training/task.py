@@ -17,21 +17,21 @@ class BatchSource(Protocol):
     steps_per_epoch: int
 
     def __call__(self, step: int) -> tuple[Batch, int]:
-        """This host's share of a step, and the characters in the whole step."""
+        """Return this host's part of a step's batch, and the number of characters in the whole batch."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Task:
     title: str
-    """For the plot of the run's curves."""
+    """The title of the plot of the run's curves."""
     loss: Loss
     batches: BatchSource
     optimizer: optax.GradientTransformation
     """Its state must begin as zeros."""
     dev_metric: Callable[[Params], dict[str, float]]
-    """Gives named scores. The first chooses the weights, and higher is better."""
+    """Returns named dev scores. The first one selects the best weights, and higher is better."""
     describe_score: Callable[[str, float], str] = "{} {:.4g}".format
-    """From a score's name and value to the words that are printed."""
+    """Formats a score's name and value for printing."""
     untrained_score: float = -math.inf
     """A dev score this low means that learning has not begun, so early stopping does not count it."""
     form: Formulation = PLAIN

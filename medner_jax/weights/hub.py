@@ -19,29 +19,29 @@ _ENCODER_REMEDY = "download the encoder elsewhere and pass --encoder.name DIR"
 @dataclass(frozen=True)
 class EncoderFiles:
     name: str
-    """The encoder that these really are, which may be a config's stand-in."""
+    """The encoder that was actually found, which may be the config's stand-in (its fallback encoder)."""
     config: Path
     vocabulary: Path
     weights: Path
 
 
 def find_encoder(config: EncoderConfig) -> EncoderFiles:
-    """The files of the configured encoder or, only if the Hub definitely refuses it, of its stand-in."""
-    return _or_stand_in(config, _find)
+    """Return the configured encoder's files. Fall back to its stand-in only if the Hub answers 403 or 404."""
+    return _find_with_fallback(config, _find)
 
 
 def find_vocabulary(config: EncoderConfig) -> tuple[str, Path]:
-    """The name and `vocab.txt` of the encoder that `find_encoder` would give, or of a model's folder."""
+    """Return the name and `vocab.txt` of the encoder that `find_encoder` would choose, or of a model's folder."""
 
     def find(name: str) -> tuple[str, Path]:
         folder = Path(name).expanduser()
         local = [path for path in (folder / "vocab.txt", folder / "model" / "vocab.txt") if path.is_file()]
         return name, local[0] if local else _download(name, "vocab.txt")
 
-    return _or_stand_in(config, find)
+    return _find_with_fallback(config, find)
 
 
-def _or_stand_in(config: EncoderConfig, find: Callable[[str], Found]) -> Found:
+def _find_with_fallback(config: EncoderConfig, find: Callable[[str], Found]) -> Found:
     try:
         return find(config.name)
     except HubRefusal as refusal:

@@ -48,10 +48,10 @@ class Pretrained(NamedTuple):
 
 
 def load_pretrained(files: EncoderFiles) -> Pretrained:
-    """Every tensor that the encoder needs, checked. Pooler and language-model heads are left behind."""
+    """Load and check every tensor that the encoder needs. The pooler and the language-model heads are ignored."""
     vocabulary = Vocabulary.read(files.vocabulary)
     tensors = _plain_names(_read_tensors(files.weights))
-    # ChineseBERT's config.json calls itself plain BERT; only its tensors tell.
+    # ChineseBERT's config.json describes a plain BERT, so detect ChineseBERT by its tensor names.
     is_chinesebert = any(part in name for name in tensors for part in ("glyph_", "pinyin_", "map_fc"))
     architecture = _read_architecture(files.config, is_chinesebert=is_chinesebert)
     if len(vocabulary.tokens) > architecture.vocab_size:
@@ -76,7 +76,7 @@ def _read_tensors(path: Path) -> dict[str, np.ndarray]:
 
 
 def _plain_names(tensors: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """Without the model's prefix (`bert.`, `ernie.` or none), and with LayerNorm's newer names."""
+    """Remove any model prefix (such as `bert.`) from tensor names, and rename gamma and beta to weight and bias."""
     prefix = next((name.removesuffix(_WORDS) for name in tensors if name.endswith(_WORDS)), "bert.")
     return {
         name.removeprefix(prefix).replace(".gamma", ".weight").replace(".beta", ".bias"): tensor
@@ -138,7 +138,7 @@ def _checkpoint_name(path: tuple[str, ...]) -> str:
 
 
 def _stored_form(path: tuple[str, ...], shape: tuple[int, ...]) -> tuple[tuple[int, ...], Callable[[Any], Any]]:
-    """The shape that PyTorch gives a parameter, and the way from its layout to ours."""
+    """Return a parameter's shape in PyTorch, and a function that converts it from PyTorch's layout to ours."""
     if path[-2:] == ("pinyin_conv", "kernel"):
         return (shape[1], shape[0] // 2, 2), lambda stored: stored.T.reshape(shape)
     if path[-1] == "kernel":

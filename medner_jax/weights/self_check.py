@@ -1,4 +1,4 @@
-"""Holding a loaded ChineseBERT to the hidden states that its authors published for one sentence."""
+"""Checking a loaded ChineseBERT against the hidden states that its authors published for one sentence."""
 
 from typing import Any
 
@@ -48,7 +48,7 @@ PUBLISHED = {
 
 
 def hidden_states(encoder: Pretrained, text: str) -> Float[np.ndarray, "T D"]:
-    """The last layer for `[CLS] text [SEP]`, in float32."""
+    """Return the last layer's hidden states for `[CLS] text [SEP]`, in float32."""
     tokens = tokenize(text, encoder.vocabulary, with_pinyin=encoder.architecture.is_chinesebert)
     rows = pack_alone(tokens, encoder.vocabulary)
     device = host_device()
@@ -58,7 +58,7 @@ def hidden_states(encoder: Pretrained, text: str) -> Float[np.ndarray, "T D"]:
 
 
 def check_published_outputs(encoder: Pretrained) -> dict[str, Any] | None:
-    """The outcome, or None for an encoder that has not the shape of the official base or large model."""
+    """Compare the encoder's outputs with the published ones. Return None unless it is ChineseBERT base or large."""
     if encoder.architecture not in PUBLISHED:
         return None
     found = hidden_states(encoder, SENTENCE)[:, [0, 1, 2, -3, -2, -1]]

@@ -11,7 +11,7 @@ from medner_jax.weights.pretrained import Pretrained
 
 
 def shrink_encoder(source: Pretrained, config: EncoderConfig) -> Pretrained:
-    """The same vocabulary under the small encoder. Of its weights, only the character vectors are given."""
+    """Return a small encoder with the source's vocabulary. Its parameters hold only the character embeddings."""
     sizes = source.architecture
     if config.width > sizes.hidden_size:
         raise MednerError(
@@ -22,14 +22,14 @@ def shrink_encoder(source: Pretrained, config: EncoderConfig) -> Pretrained:
 
 
 def character_vectors(source: Pretrained, width: int) -> Params:
-    """The source's character vectors, as parameters of a small encoder of this width."""
+    """Return the source's character embeddings, reduced to this width, as parameters of a small encoder."""
     encoder = source.params
     table = (encoder["characters"] if source.architecture.is_small else encoder["embeddings"]["word"])["embedding"]
     return {"characters": {"embedding": principal_components(table, width)}}
 
 
 def principal_components(table: Float[np.ndarray, "V D"], width: int) -> Float[np.ndarray, "V width"]:
-    """Each row along the table's directions of most variance, scaled so that the values' variance is 1."""
+    """Project each row onto the table's top `width` principal components, and scale the result to variance 1."""
     centred = table.astype(np.float64) - table.mean(axis=0)
     _, directions = np.linalg.eigh(centred.T @ centred)
     reduced = centred @ directions[:, ::-1][:, :width]

@@ -1,7 +1,7 @@
 """Reads `pytorch_model.bin`, zip or legacy, without PyTorch and without running anything in it.
 
 The pickle is interpreted here, opcode by opcode, into plain data. No name in it is ever imported or called,
-and no size in it is believed before it has been checked against the file's.
+and every size in it is checked against the file's size before it is used.
 """
 
 import math
@@ -64,11 +64,11 @@ class _Tensor:
 
 
 class _Unreadable(Exception):
-    """The reason, in words that are safe to show."""
+    """The file cannot be read. The message gives the reason, and is safe to show to the user."""
 
 
 def read_torch_file(path: Path) -> dict[str, np.ndarray]:
-    """The tensors of a state dict, as read-only arrays."""
+    """Return the tensors of a saved state dict, as read-only arrays."""
     try:
         with path.open("rb") as file:
             content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
@@ -87,7 +87,7 @@ def read_torch_file(path: Path) -> dict[str, np.ndarray]:
 
 def _read_zip(path: Path, file_size: int) -> tuple[dict[str, _Tensor], dict[str, Any]]:
     with zipfile.ZipFile(path) as archive:
-        # PyTorch does not compress, so entries that outgrow the file are not its work.
+        # PyTorch does not compress, so it cannot have written entries that add up to more than the file's size.
         if sum(entry.file_size for entry in archive.infolist()) > file_size:
             raise _Unreadable("its entries are larger than the file")
         (index,) = (name for name in archive.namelist() if name.endswith("/data.pkl"))
@@ -131,7 +131,7 @@ def _view(tensor: _Tensor, content: Any) -> np.ndarray:
 
 
 def _unpickle(file: Any, dtypes: dict[str, np.dtype]) -> Any:
-    """Interprets the next pickle in a file, noting each storage's type in `dtypes`."""
+    """Interpret the next pickle in a file, and record each storage's dtype in `dtypes`."""
     stack: list[Any] = []
     marks: list[int] = []
     memo: dict[int, Any] = {}
@@ -154,12 +154,12 @@ def _unpickle(file: Any, dtypes: dict[str, np.dtype]) -> Any:
         elif name in _ITEMS_TAKEN or name in ("TUPLE", "APPENDS", "SETITEMS"):
             _collect(name, stack, len(stack) - _ITEMS_TAKEN[name] if name in _ITEMS_TAKEN else marks.pop())
         elif name == "GLOBAL":
-            stack.append(_allowed(str(argument)))
+            stack.append(_check_global(str(argument)))
         elif name == "STACK_GLOBAL":
-            stack[-2:] = [_allowed(" ".join(stack[-2:]))]
+            stack[-2:] = [_check_global(" ".join(stack[-2:]))]
         elif name == "BINPERSID":
             _, kind, key, *_ = stack.pop()
-            stack.append(_Storage(_text(key), dtypes.setdefault(key, _STORAGES[kind.name])))
+            stack.append(_Storage(_check_key(key), dtypes.setdefault(key, _STORAGES[kind.name])))
         elif name == "REDUCE":
             stack[-2:] = [_construct(*stack[-2:])]
         elif name == "BUILD":
@@ -177,17 +177,17 @@ def _collect(instruction: str, stack: list[Any], first: int) -> None:
     elif instruction.startswith("APPEND"):
         stack[-1].extend(items)
     else:
-        stack[-1].update(zip(map(_text, items[::2]), items[1::2], strict=True))
+        stack[-1].update(zip(map(_check_key, items[::2]), items[1::2], strict=True))
 
 
-def _text(key: Any) -> str:
-    """Only strings are hashed: hashing a deeply nested tuple can overflow the C stack."""
+def _check_key(key: Any) -> str:
+    """Return the key, or raise if it is not a string. Hashing a deeply nested tuple can overflow the C stack."""
     if not isinstance(key, str):
         raise _Unreadable("it has a key that is not a name")
     return key
 
 
-def _allowed(name: str) -> _Name:
+def _check_global(name: str) -> _Name:
     if name not in (_DICT, _TENSOR, *_STORAGES):
         raise _Unreadable(f"it names {name.replace(' ', '.')[:80]!r}, which is refused: only tensors are allowed")
     return _Name(name)
@@ -196,7 +196,7 @@ def _allowed(name: str) -> _Name:
 def _construct(callee: _Name, arguments: tuple) -> Any:
     if callee.name == _DICT:
         # Python 2 pickled an OrderedDict as a list of pairs.
-        return {_text(key): value for key, value in (arguments[0] if arguments else ())}
+        return {_check_key(key): value for key, value in (arguments[0] if arguments else ())}
     if callee.name != _TENSOR:
         raise _Unreadable("it calls a storage type")
     return _Tensor(*arguments[:4])

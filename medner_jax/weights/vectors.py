@@ -24,7 +24,7 @@ _LONGEST_SENTENCE = 10_000  # gensim ignores the rest of a longer one.
 
 
 def static_encoder(config: Config, texts: Iterable[str]) -> tuple[Pretrained, str]:
-    """The encoder to start from, and its name. `texts` are read only if there is no file."""
+    """Return an encoder of static vectors, and its name. `texts` are read only if no vectors file is given."""
     encoder = config.encoder
     if encoder.vectors:
         path = Path(encoder.vectors).expanduser()
@@ -49,9 +49,9 @@ def _gensim() -> Any:
 
 
 def train_word2vec(texts: Iterable[str], width: int, seed: int) -> Vectors:
-    """Skip-gram with a window of 5. One worker, so that a seed gives the same vectors again.
+    """Train skip-gram vectors with a window of 5. It uses one worker, so that the same seed gives the same vectors.
 
-    A character seen once gets none, which leaves the unknown character something to learn from.
+    A character that occurs only once gets no vector, which gives the [UNK] token some examples to learn from.
     """
     folded = map(comparable, texts)
     sentences = [text[at : at + _LONGEST_SENTENCE] for text in folded for at in range(0, len(text), _LONGEST_SENTENCE)]
@@ -64,7 +64,10 @@ def train_word2vec(texts: Iterable[str], width: int, seed: int) -> Vectors:
 
 
 def read_vectors(path: Path) -> Vectors:
-    """The single characters of a file. Of those that fold alike, such as 頭 and 头, the folded one's vector is kept."""
+    """Read the vectors of single characters from a file.
+
+    If several characters fold to the same one, such as 頭 and 头, the vector of the folded form (头) wins.
+    """
     vectors: dict[str, np.ndarray] = {}
     for word, vector in _binary_entries(path) if path.suffix.lower() == ".bin" else _text_entries(path):
         if word.isprintable() and ((folded := fold_character(word)) == word or folded not in vectors):
@@ -83,7 +86,10 @@ def _binary_entries(path: Path) -> Iterator[tuple[str, np.ndarray]]:
 
 
 def _text_entries(path: Path) -> Iterator[tuple[str, np.ndarray]]:
-    """Streamed, since such files hold gigabytes of words. Word2Vec's header line is longer than one character too."""
+    """Yield the single characters of a text file with their vectors, skipping any Word2Vec header line.
+
+    The file is streamed, because it may hold gigabytes of words.
+    """
     reading, width = Reading(path, ReadConfig()), None
     with open_text(path, reading) as file:
         entries = ((number, line) for number, line in lines(file, reading) if line[1:2] in (" ", "\t"))

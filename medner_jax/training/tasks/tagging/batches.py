@@ -1,4 +1,4 @@
-"""From labelled documents to each step's packed rows. A step's windows depend on seed and step alone."""
+"""Turning labelled documents into each step's packed rows. A step's windows depend only on the seed and the step."""
 
 import bisect
 import functools
@@ -34,15 +34,16 @@ _TOKENS_WORTH_A_COMPILATION = 20_000
 class Example(NamedTuple):
     piece: Piece
     targets: Targets
-    """Of the tagged tokens."""
+    """The targets of the piece's tagged tokens."""
     mentions: Sequence[Span]
-    """The spans that the targets express."""
+    """The spans that the targets encode."""
 
 
 def make_examples(documents: Sequence[Document], model: Model, *, gave_terms: bool = True) -> list[Example]:
-    """Windows that are cut between entities, with their neighbouring characters as context.
+    """Cut the documents into training windows, between entities, with neighbouring characters as context.
 
-    `gave_terms` says that these are the documents from which the model has any terms.
+    `gave_terms` means that the model's gazetteer was built from these documents, so each one's own counts are left out
+    of its features.
     """
     decoder = make_decoder(model.config.model, len(model.labels))
     label_ids = {label: index for index, label in enumerate(model.labels)}
@@ -59,7 +60,7 @@ def make_examples(documents: Sequence[Document], model: Model, *, gave_terms: bo
         for window in passage.windows(model.config.model.max_length, keep_whole=spans):
             _, first, after, _ = window
             own = spans[bisect.bisect_right(reach, first) : bisect.bisect_left(starts, after)]
-            own = [span for span in own if span.end > first]  # Those within a long span may lie before the window.
+            own = [span for span in own if span.end > first]  # A span nested in a long one may end before the window.
             too_long |= {(number, span) for span in own if span.end > after}
             clipped = [s._replace(start=max(s.start, first) - first, end=min(s.end, after) - first) for s in own]
             targets = Targets(
@@ -81,7 +82,7 @@ def make_examples(documents: Sequence[Document], model: Model, *, gave_terms: bo
 
 
 def _passages(documents: Sequence[Document], model: Model) -> Iterator[tuple[Passage, list[int]]]:
-    """Each passage, and the indices of its turns."""
+    """Yield each passage with the indices of its turns in `documents`."""
     encoder, by_doctor = model.row_encoder(), functools.partial(find_doctors_turns, rules=Rules())
     for unit in independent_units(documents):
         turns = iter(unit)
@@ -101,14 +102,14 @@ def _status_weights(
 
 
 class Batches:
-    """Each epoch shows every window once, `batch_size` at a time, however many devices share them."""
+    """The training batches. Each epoch uses every window once, `batch_size` at a time, on any number of devices."""
 
     def __init__(
         self, examples: Sequence[Example], model: Model, *, devices: int, local: Sequence[int], one_shape: bool = False
     ) -> None:
-        """`devices` counts all hosts' devices, and `local` says which of them are this host's.
+        """Plan the batches. `devices` is the number of devices on all hosts, and `local` lists this host's indices.
 
-        `one_shape` suits an accelerator, where padding costs far less than compiling again.
+        `one_shape` pads all batches to one shape. That suits an accelerator, where padding costs less than compiling.
         """
         self._examples, self._model, self._devices, self._local = examples, model, devices, list(local)
         self._sizes = np.array([example.piece.size for example in examples])
@@ -120,7 +121,7 @@ class Batches:
         self.epochs = max(train.epochs, -(-train.min_steps // self.steps_per_epoch))
         self.steps = self.epochs * self.steps_per_epoch
         self._epoch = functools.lru_cache(maxsize=1)(self._plan_epoch)
-        needs = Counter(self._needs(self._layout(step)) for step in range(self.steps))
+        needs = Counter(self._needed_shape(self._layout(step)) for step in range(self.steps))
         self.shapes = [max(needs)] if one_shape else choose_shapes(needs)
 
     def windows(self, step: int) -> list[int]:
@@ -128,14 +129,15 @@ class Batches:
         return self._epoch(epoch)[within]
 
     def __call__(self, step: int) -> tuple[Batch, int]:
-        """This host's share of a step, and the number of characters that the whole step tags."""
+        """Return this host's part of a step's batch, and the number of tagged characters in the whole batch."""
         examples = [self._examples[index] for index in self.windows(step)]
         layout = self._layout(step)
-        count, length = next(shape for shape in self.shapes if shape >= self._needs(layout))
+        count, length = next(shape for shape in self.shapes if shape >= self._needed_shape(layout))
         shape = (self._slots * count, length)
         pieces = [example.piece for example in examples]
         if self._misspell:
-            random = np.random.default_rng([self._model.config.seed, step, 1])  # The 1 keeps it apart from an epoch's.
+            # The extra 1 keeps this random stream apart from the one that plans an epoch.
+            random = np.random.default_rng([self._model.config.seed, step, 1])
             pieces = [self._misspell(piece, mentions, random) for piece, _, mentions in examples]
         rows = self._model.row_encoder().pack(pieces, layout.places, shape)
 
@@ -163,13 +165,13 @@ class Batches:
         sizes = self._sizes[self.windows(step)].tolist()
         return lay_out(sizes, self._model.config.model.max_length, spread=self._slots)
 
-    def _needs(self, layout: Layout) -> Shape:
+    def _needed_shape(self, layout: Layout) -> Shape:
         count = -(-layout.rows // self._slots)
         return count, layout.length if count == 1 else self._model.config.model.max_length
 
 
 def choose_shapes(needs: Counter[Shape]) -> list[Shape]:
-    """The largest shape that is needed, and any smaller one whose saved padding repays compiling it."""
+    """Choose the shapes to compile: the largest needed, and any smaller one that saves enough padding."""
 
     def tokens(shapes: list[Shape]) -> int:
         fitted = ((min(shape for shape in shapes if shape >= need), steps) for need, steps in needs.items())

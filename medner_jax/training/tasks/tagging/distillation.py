@@ -1,7 +1,7 @@
-"""A teacher's labels for unlabelled text.
+"""Distillation: labelling unlabelled text with a teacher model.
 
-Labelling takes longer than training a student, so each block of texts is kept in the cache as it is done: offsets
-and types under a hash, with no text. An interrupted run goes on from there, and so does the next student.
+Labelling takes longer than training a student, so the labels of each block of texts are cached. The cache holds only
+offsets and types, under a hash, and no text. An interrupted run resumes from it, and later students reuse it.
 """
 
 import functools
@@ -31,7 +31,7 @@ _BLOCK_CHARACTERS = 50_000
 
 
 def teacher_fingerprint(teacher: str) -> str:
-    """Differs if its labels would: the checksum leaves out the minimum score."""
+    """Return a string that changes whenever the teacher's labels would: its checksum and its minimum score."""
     manifest = read_json(find_model(teacher) / MANIFEST)
     least = manifest["config"].get("model.min_score")
     return f"{manifest['checksum']}-{least}" if least else str(manifest["checksum"])
@@ -40,7 +40,7 @@ def teacher_fingerprint(teacher: str) -> str:
 def label_with_teacher(
     documents: Sequence[Document], config: Config, labels: Sequence[str], devices: Sequence[Any]
 ) -> list[Document]:
-    """The documents with the teacher's entities of these types. Each host labels a share."""
+    """Return the documents with the teacher's entities of these types. The hosts divide the work between them."""
     assert config.teacher
     folder = find_model(config.teacher)
     options: dict[str, Any] = {"precision": config.precision, "formulation": config.formulation, "devices": devices}
@@ -55,7 +55,7 @@ def label_with_teacher(
     with progress_bar(total=total, desc="labelling", unit=" characters", unit_scale=True, delay=1) as bar:
         for texts in own:
             name = hashlib.sha256(json.dumps([identity, texts]).encode()).hexdigest()
-            shares.append(_marks(texts, teacher, cache_folder("teacher-labels") / f"{name}.json"))
+            shares.append(_label_with_cache(texts, teacher, cache_folder("teacher-labels") / f"{name}.json"))
             bar.update(sum(map(len, texts)))
     gathered = hosts.gather(shares)
     return [
@@ -77,7 +77,7 @@ def _blocks(documents: Sequence[Document]) -> Iterator[list[str]]:
         yield block
 
 
-def _marks(texts: list[str], teacher: Callable[[], Recognizer], kept: Path) -> Marks:
+def _label_with_cache(texts: list[str], teacher: Callable[[], Recognizer], kept: Path) -> Marks:
     try:
         return json.loads(kept.read_bytes())
     except (FileNotFoundError, ValueError):

@@ -1,7 +1,7 @@
-"""Which windows go together in each step of an epoch.
+"""Choosing which windows go together in each step of an epoch.
 
-Sixteen windows drawn at random leave an eighth of their rows empty. So the whole epoch is packed first, where every
-gap finds a window to fill it, and steps are made of whole rows.
+Packing sixteen random windows leaves an eighth of their rows as padding. So the whole epoch is packed first, when there
+are enough windows to fill every gap, and then each step is made of whole rows.
 """
 
 import itertools
@@ -19,11 +19,11 @@ _STEPS_FILLED_AT_ONCE = 4
 def plan_epoch(
     sizes: Int[np.ndarray, " windows"], batch_size: int, row_length: int, random: np.random.Generator
 ) -> list[list[int]]:
-    """Every window once, `batch_size` to a step. Only the last step may have fewer."""
+    """Return the windows of each step. Every window is used once, and only the last step may be below `batch_size`."""
     steps: list[list[int]] = []
     filling: list[list[int]] = []
     loose: list[int] = []
-    for row in _evenly_mixed(_rows(sizes, row_length, random), random):
+    for row in _shuffle_evenly(_rows(sizes, row_length, random), random):
         if (step := next((step for step in filling if len(step) + len(row) <= batch_size), None)) is None:
             filling.append(step := [])
         step += row
@@ -44,8 +44,11 @@ def _rows(sizes: Int[np.ndarray, " windows"], row_length: int, random: np.random
     return list(rows.values())
 
 
-def _evenly_mixed(rows: list[list[int]], random: np.random.Generator) -> list[list[int]]:
-    """Rows of one window, of two and so on each come at a steady rate, so that steps have equally many rows."""
+def _shuffle_evenly(rows: list[list[int]], random: np.random.Generator) -> list[list[int]]:
+    """Shuffle the rows so that those with the same number of windows are evenly spaced.
+
+    The steps then have about the same number of rows.
+    """
     counts, due = np.array([len(row) for row in rows]), np.zeros(len(rows))
     for count in np.unique(counts):
         alike = random.permutation(np.flatnonzero(counts == count))

@@ -1,4 +1,4 @@
-"""Training noise of the kind that pinyin keyboards make: another character with the same sound."""
+"""Homophone augmentation: replacing characters with others of the same sound, like typos on a pinyin keyboard."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -14,13 +14,13 @@ from medner_jax.encoding.vocabulary import Vocabulary
 from medner_jax.records import Span
 from medner_jax.text import fold
 
-_FURTHER_SLIPS = 0.35  # Who gets one character of a term wrong often gets another wrong too.
-_ELSEWHERE = 0.1  # Plain words are misspelt less, but must be too, or an odd character would give an entity away.
+_FURTHER_SLIPS = 0.35  # The chance that each other character of a misspelt mention is wrong too. Typos tend to cluster.
+_ELSEWHERE = 0.1  # Other characters are misspelt at this fraction of `share`. Otherwise a typo would reveal an entity.
 _BLURRED_WEIGHT = 0.3
 
 
 class HomophoneAugmenter:
-    """Misspells this `share` of the mentions that are longer than a character, and a few other characters."""
+    """Misspells a fraction `share` of the mentions that have two or more characters, and a few other characters."""
 
     def __init__(self, vocabulary: Vocabulary, texts: Iterable[str], share: float) -> None:
         self._vocabulary, self._share = vocabulary, share
@@ -29,7 +29,7 @@ class HomophoneAugmenter:
         for character in vocabulary.tokens:
             if character in syllable and fold(character) == character:
                 sounding_alike[by_sound(character)].append(character)
-        # A keyboard offers common characters first, but the corpus's own must not crowd out the rest.
+        # Prefer frequent characters, as a keyboard does. The square root keeps those of the corpus from dominating.
         self._rivals: dict[str, tuple[list[str], Float[np.ndarray, " others"]]] = {}
         for group in (group for group in sounding_alike.values() if len(group) > 1):
             for character in group:
@@ -38,7 +38,7 @@ class HomophoneAugmenter:
                 self._rivals[character] = others, np.cumsum(np.sqrt([counts[other] + 1 for other in others]) * nearness)
 
     def __call__(self, piece: Piece, mentions: Iterable[Span], random: np.random.Generator) -> Piece:
-        """The window as a text of its own, as long as before. `mentions` count from its first tagged token."""
+        """Return a misspelt copy of the window, of the same length. `mentions` count from its first tagged token."""
         tokens, start, end = piece.tokens, piece.start, piece.end
         characters, ids = list(fold(tokens.characters[start:end])), tokens.ids[start:end].copy()
         pinyin = None if tokens.pinyin is None else tokens.pinyin[start:end].copy()

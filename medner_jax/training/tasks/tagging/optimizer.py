@@ -1,4 +1,4 @@
-"""The tagger's optimizer, with a learning rate each for the encoder, the head, the transitions and the twin."""
+"""The tagger's optimizer, with separate learning rates for the encoder, the head, the transitions and the twin."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ import optax
 from medner_jax.config import Config
 from medner_jax.training.optimizer import clip_gradients, scheduled_adamw
 
-# Tag scores from terms must grow from zero to several units, as transitions do.
+# The gazetteer's emissions must grow from zero to several units, like the transitions, so they share that rate.
 _RATE_OF = {"status": "head", "terms_to_vectors": "head", "terms_to_tags": "decoder"}
 
 
@@ -25,7 +25,7 @@ def make_optimizer(config: Config, steps: int) -> optax.GradientTransformation:
         return _RATE_OF.get(part, part)
 
     def without_frozen(gradients: Any, _: Any) -> Any:
-        """Before clipping, where they would shrink the others."""
+        """Zero the gradients of frozen weights. Otherwise they would count in clipping, and shrink the others."""
         return jax.tree.map_with_path(lambda path, g: jnp.zeros_like(g) if group(path, g) == "frozen" else g, gradients)
 
     rates = {"encoder": train.encoder_rate, "head": train.head_rate, "decoder": train.transition_rate}

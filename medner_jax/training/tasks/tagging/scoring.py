@@ -22,7 +22,7 @@ class SplitScores(NamedTuple):
 
 
 def score_split(recognizer: Recognizer, split: Split, *, shared: bool = False) -> SplitScores:
-    """Through the same path as `predict`. If `shared`, each host takes a share of the consultations."""
+    """Score a split with the same code as `predict`. If `shared`, the hosts divide the consultations between them."""
     gold = with_implied_statuses(split.documents)
     units = independent_units(gold)[jax.process_index() :: jax.process_count()] if shared else [range(len(gold))]
     trained_on = recognizer.training_texts.find(gold)

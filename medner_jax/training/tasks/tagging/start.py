@@ -1,4 +1,4 @@
-"""Where training starts: a pretrained encoder under a fresh head, or an earlier model."""
+"""The starting point of training: a pretrained encoder with a new head, or an earlier model."""
 
 import dataclasses
 from pathlib import Path
@@ -41,14 +41,17 @@ class _Source(NamedTuple):
 
 
 class Start:
-    """Read on the first host and shared with the others. `model` has no weights; `params` makes them."""
+    """The model that training starts from. The first host reads it and shares it with the others.
+
+    `model` has no weights. `params()` creates them.
+    """
 
     def __init__(self, config: Config, corpus: Corpus, resumed_encoder: str | None) -> None:
         self._source: _Source | None = None
         self._config = config
         found = hosts.from_leader(lambda: self._read(corpus, resumed_encoder))
         self.encoder: str = found["encoder"]
-        """As the user would type it, which may be a path. The model's provenance has only its name."""
+        """The encoder as the user would type it, which may be a path. The model's provenance has only its name."""
         architecture, train = Architecture(**found["architecture"]), corpus.train.documents
         if config.model.max_length > architecture.max_position_embeddings:
             raise MednerError(
@@ -74,7 +77,7 @@ class Start:
         self.shapes = jax.eval_shape(lambda: tagger.init(jax.random.key(0), tagger.blank_rows()))["params"]
 
     def params(self) -> Params:
-        """The first weights. Call it only once: it lets go of the pretrained arrays, to save memory."""
+        """Return the initial weights. Call this only once, because it releases the pretrained arrays to save memory."""
         source, self._source = self._source, None
         params = None
         if source:
@@ -90,17 +93,17 @@ class Start:
         return hosts.arrays_from_leader(params, self.shapes)
 
     def _read(self, corpus: Corpus, resumed_encoder: str | None) -> dict[str, Any]:
-        """Keeps the weights on this host, and returns what every host needs, as JSON values."""
+        """Load the starting weights on this host, and return what every host needs, as JSON values."""
         config = self._config
         (encoder, earlier), name, provenance = _read_source(config, corpus, resumed_encoder)
         inherited = earlier.terms.words if earlier and earlier.terms and config.model.terms and not config.words else ()
         provenance = dataclasses.replace(
             provenance,
-            init=config.init and _public(config.init),
-            teacher=config.teacher and _public(config.teacher),
+            init=config.init and _strip_local_path(config.init),
+            teacher=config.teacher and _strip_local_path(config.teacher),
             word_lists=earlier.provenance.word_lists
             if earlier and inherited
-            else list(map(_public, config.words)) or None,
+            else list(map(_strip_local_path, config.words)) or None,
             data=corpus.name,
             demonstration=corpus.is_demonstration,
         )
@@ -122,7 +125,7 @@ class Start:
 
 
 def _read_source(config: Config, corpus: Corpus, resumed_encoder: str | None) -> tuple[_Source, str, Provenance]:
-    """The first weights, the encoder's name as the user would type it, and what is known of that encoder."""
+    """Return the starting weights, the encoder's name as the user would type it, and the encoder's provenance."""
     if config.encoder.is_static and not config.init:
         splits = [corpus.train, *([corpus.unlabelled] if corpus.unlabelled else [])]
         encoder, name = static_encoder(config, (d.text for split in splits for d in split.documents))
@@ -140,10 +143,10 @@ def _read_source(config: Config, corpus: Corpus, resumed_encoder: str | None) ->
     encoder = load_pretrained(files)
     if check := check_published_outputs(encoder):
         say(describe_check(check))
-    return _Source(encoder, None), files.name, Provenance(encoder=_public(files.name), encoder_check=check)
+    return _Source(encoder, None), files.name, Provenance(encoder=_strip_local_path(files.name), encoder_check=check)
 
 
-def _public(name: str) -> str:
-    """A Hub name as it is, and a folder without the way to it."""
+def _strip_local_path(name: str) -> str:
+    """Return only the last part of a local path, or a Hub name unchanged."""
     path = Path(name).expanduser()
     return path.resolve().name if path.exists() else name

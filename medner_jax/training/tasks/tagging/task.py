@@ -34,7 +34,7 @@ class DevScorer:
         self._earlier: dict[float, SplitScores] = {}
 
     def __call__(self, params: Params) -> dict[str, float]:
-        """The Task's dev metric. If statuses are learned, they count in choosing the weights."""
+        """Compute the Task's dev metric. If statuses are learned, they count in choosing the best weights."""
         scored = self.score(dataclasses.replace(self._model, params=params), min_score=0)
         metric = {name: scored.scores[name] for name in ("f1", "precision", "recall")}
         if self._model.status_labels and "status" in scored.scores:
@@ -46,7 +46,7 @@ class DevScorer:
         return score_split(build_recognizer(model, network=self.network, min_score=min_score), self._dev, shared=True)
 
     def recall_scores(self, metric: float) -> SplitScores | None:
-        """The last result with this metric. A resumed run may have found it before this process began."""
+        """Return the latest result that had this metric, or None, as when it was computed before the run resumed."""
         return self._earlier.get(metric)
 
 
@@ -62,7 +62,7 @@ def make_tagging_task(
     batches = Batches(examples, model, devices=len(devices), local=local, one_shape=form.for_accelerator)
     epochs, steps = format_count(batches.epochs, "epoch"), format_count(batches.steps_per_epoch, "step")
     say(f"plan       {epochs} of {steps}, {format_count(config.train.batch_size, 'window')} a step")
-    # Scoring shares the devices with the training state, so smaller steps mean smaller scoring batches too.
+    # Scoring shares device memory with the training state, so small training batches mean small scoring batches.
     network = Network(model, form, min(usual_rows(devices[0], model), 4 * batches.shapes[-1][0]), own)
     if form.for_accelerator:
         network.compile_one_shape_ahead(start.shapes)

@@ -8,7 +8,7 @@ from medner_jax.model.model import Model
 from medner_jax.nn.tagger import Params
 from medner_jax.progress import say
 
-# The parameters that have a slice for each tag, and along which axes. An axis may hold all tags several times.
+# The parameters that have one slice per tag, and their tag axes. An axis may repeat the tag set several times.
 _TAG_AXES = {
     "head/deepfm/linear/kernel": (1,),
     "head/deepfm/linear/bias": (0,),
@@ -27,12 +27,12 @@ _TAG_AXES = {
 
 
 def carry_over(source: Model, fresh: Params, labels: tuple[str, ...]) -> Params:
-    """The source's weights wherever they fit. Scores and transitions are matched by tag name."""
+    """Return `fresh` with the source's weights copied in wherever they fit. Per-tag weights are matched by tag name."""
     old_tags = {name: index for index, name in enumerate(tag_names(source.labels))}
     new_tags = {name: index for index, name in enumerate(tag_names(labels))}
 
     def places(sizes: tuple[int, int]) -> tuple[list[int], list[int]]:
-        """Where the shared tags lie along a new axis and an old one of these sizes."""
+        """Return the indices of the tags that both models have, along a new axis and an old axis of these sizes."""
         rounds = range(min(sizes[0] // len(new_tags), sizes[1] // len(old_tags)))
         common = [(round_, name) for round_ in rounds for name in new_tags if name in old_tags]
         new, old = ([round_ * len(tags) + tags[name] for round_, name in common] for tags in (new_tags, old_tags))

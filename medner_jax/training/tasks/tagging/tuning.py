@@ -10,7 +10,7 @@ from medner_jax.training.tasks.tagging.task import DevScorer
 
 
 def tune_on_dev(model: Model, scorer: DevScorer, best_metric: float) -> tuple[Model, dict[str, Any]]:
-    """Returns the finished model and its dev scores. `model` has the weights that reached `best_metric`."""
+    """Return the tuned model and its dev scores. `model` must have the weights that reached `best_metric`."""
     dev, outcomes = scorer.recall_scores(best_metric) or scorer.score(model, min_score=0)
     # Dropping an entity raises F1 only if its calibrated score is below half of F1.
     min_score = min(model.config.model.min_score, round(dev["f1"] / 2, 2))
@@ -25,7 +25,7 @@ def tune_on_dev(model: Model, scorer: DevScorer, best_metric: float) -> tuple[Mo
 
 
 def _rules_are_better(dev: dict[str, Any]) -> bool:
-    """With no statuses on dev, nothing shows that the learned ones can be trusted."""
+    """Return whether the rules beat the learned statuses on dev. If dev has no statuses, the rules win by default."""
     learned, ruled = (
         (dev["status"][name]["macro_f1"] for name in ("gold_spans", "rules")) if "status" in dev else (0, 1)
     )
