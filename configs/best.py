@@ -1,9 +1,10 @@
-"""The recipe that did best on dev data, and that best withstands misspelling.
+"""The recipe with the best dev score and the best robustness to misspelling.
 
     python train.py --config configs/best.py --data cmedqaner [--words medical-words.txt]
 
-The encoder and one dense layer, with term features, misspelt training mentions and a small twin, under the masked CRF.
-The model stores its training mentions. docs/results.md has its scores, and what was tried and left out.
+It is the encoder, one dense layer and the masked CRF, with gazetteer features, homophone augmentation, and an ensemble
+with a small second encoder (the twin). The model stores its training mentions. docs/results.md has its scores, and the
+ideas that were tried and left out.
 """
 
 from medner_jax import preset

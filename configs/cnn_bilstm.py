@@ -1,4 +1,4 @@
-"""Convolutions beside a BiLSTM, with neither context mechanism."""
+"""Convolutions in parallel with a BiLSTM, without the local and global context mechanisms."""
 
 from medner_jax import preset
 

@@ -1,4 +1,4 @@
-"""The main paper without DeepFM: both context mechanisms under one dense layer."""
+"""The main paper's model with one dense layer in place of DeepFM. It keeps the local and global context mechanisms."""
 
 from medner_jax import preset
 

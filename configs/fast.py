@@ -1,9 +1,9 @@
-"""A small student: gated convolutions, one dense layer and the masked CRF.
+"""A small student model for distillation: gated convolutions, one dense layer and the masked CRF.
 
     python train.py --config configs/fast.py --teacher runs/ours-cmedqaner --unlabelled texts.txt
 
-It learns from the teacher's own annotated data and from the teacher's labels for the unlabelled text. Without a
-teacher it learns from --data alone. docs/performance.md has its scores and speed.
+It learns from the teacher's own annotated data and from the teacher's labels for the unlabelled text. Without a teacher
+it learns from --data alone. docs/performance.md has its scores and speed.
 """
 
 from medner_jax import preset

@@ -1,4 +1,4 @@
-"""GCA without its attention, and so without its second gate."""
+"""GCA without its attention. The second gate is removed too, because the attention is one of its two inputs."""
 
 from medner_jax import preset
 

@@ -1,4 +1,4 @@
-"""Phenonizer's baseline with GloVe character vectors, which --encoder.vectors FILE must name."""
+"""Phenonizer's baseline with GloVe character vectors. Pass the vectors with --encoder.vectors FILE."""
 
 from medner_jax import preset
 

@@ -2,8 +2,8 @@
 
     python train.py --config configs/paper.py --data YOUR_CORPUS
 
-It needs the real ChineseBERT, and in practice a GPU. docs/architecture.md lists our readings of what the
-paper leaves unstated.
+It needs the real ChineseBERT, and in practice a GPU. docs/papers.md lists our choices for the details that the paper
+does not state.
 """
 
 from medner_jax import preset

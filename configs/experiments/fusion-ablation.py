@@ -1,4 +1,4 @@
-"""The main paper's ablation, which is six rows of its comparison. With the same --out, the two share their runs."""
+"""The main paper's ablation: six rows of fusion.py. With the same --out, the two experiments share their runs."""
 
 import dataclasses
 

@@ -1,4 +1,4 @@
-"""The main paper's comparison, its table of types and its F1-by-epoch plot: paper.py, five seeds, one split."""
+"""The main paper's comparison, per-type table and F1-by-epoch plot, with paper.py's settings, five seeds, one split."""
 
 import dataclasses
 
@@ -9,7 +9,7 @@ PAPER = preset("paper")
 
 
 def row(name: str, config: str, published: str) -> System:
-    """That config's layers, under the paper's settings."""
+    """Build a system that has the layers of the named config and the paper's other settings."""
     kept = {name: getattr(PAPER.model, name) for name in ("max_length", "dropout", "status")}
     layers = dataclasses.replace(preset(config).model, **kept)
     return System(name, dataclasses.replace(PAPER, name=config, model=layers), published)

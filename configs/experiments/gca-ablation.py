@@ -1,4 +1,4 @@
-"""GCA, and GCA without its attention or without any of it. With the same --out, it shares gca-comparison's runs."""
+"""GCA, GCA without attention, and the baseline without GCA. With the same --out, it shares gca-comparison's runs."""
 
 import dataclasses
 

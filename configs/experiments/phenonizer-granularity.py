@@ -1,7 +1,10 @@
-"""What ignoring negation costs: one model learns PS and NS, and another learns every symptom alike.
+"""The cost of ignoring negation.
 
-Both are scored on their own labels, and then on the symptoms that the patient has. The last row is ours, not the
-paper's: the blind model, with the status rules. The data must have statuses, or the types PS and NS.
+One model learns presented symptoms (PS) and negated symptoms (NS) as two types. The other, the blind model, learns one
+type for all symptoms. Both are scored on their own labels, and then on the symptoms that the patient has.
+
+The last row, the blind model with the status rules, is our addition to the paper. The data must have statuses, or the
+types PS and NS.
 """
 
 import dataclasses

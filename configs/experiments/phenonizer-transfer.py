@@ -1,4 +1,4 @@
-"""Train on one corpus, split 3:1, and score on all of each --target, on the types that they share."""
+"""Train on one corpus, split 3:1, and score on the whole of each --target corpus, using the types that they share."""
 
 import dataclasses
 

@@ -1,4 +1,4 @@
-"""Every architecture on bert-base-chinese for one epoch of small batches, which two CPU cores can do in two hours."""
+"""Every architecture on bert-base-chinese, for one epoch of small batches. It takes two hours on two CPU cores."""
 
 from medner_jax import Config, preset
 from medner_jax.experiments import Experiment, System, named_experiment
@@ -15,7 +15,7 @@ systems = [
 ]
 systems += [
     System("GCA", preset("gca").override(SCHEDULE)),
-    System("Phenonizer", preset("phenonizer").override(SCHEDULE | {"train.epochs": 3})),  # Its steps cost a third.
+    System("Phenonizer", preset("phenonizer").override(SCHEDULE | {"train.epochs": 3})),  # Steps are 3x faster.
     System("Word2Vec", preset("word2vec")),
 ]
 experiment = Experiment(

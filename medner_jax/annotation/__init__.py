@@ -1,1 +1,1 @@
-"""The loop in which a machine labels first and people correct: proposing, masking, voting and the next round."""
+"""The annotation loop, in which a machine proposes labels and people correct them: masking, voting and next rounds."""

@@ -26,7 +26,10 @@ def accept_reviews(
     overwrite: bool = False,
     options: ReadConfig | None = None,
 ) -> dict[str, Any]:
-    """Returns the report. `proposed` is what `annotate` wrote; by default, the predictions in `file` are used."""
+    """Add the reviewed texts in `file` to the training set `data` and to the `dictionary`, and return a report.
+
+    `proposed` is the file that `medner annotate` wrote. By default, the predictions in `file` are used instead.
+    """
     options, name = options or ReadConfig(), source_name(file)
     reviewed = only_reviewed(read_annotated(file, options), name)
     if not reviewed:
@@ -59,7 +62,7 @@ def accept_reviews(
 def _extend_data(
     data: str | Path, reviewed: Sequence[Document], inputs: Sequence[str | Path], overwrite: bool
 ) -> tuple[Output, ExtendedSet]:
-    """Works out the new training set, but does not write it. The first of the `inputs` is the reviewed file."""
+    """Compute the new training set, but do not write it. The first of the `inputs` is the reviewed file."""
     output = choose_output(data, None, overwrite=True, inputs=inputs)
     if not output.path or output.format != "jsonl":
         raise MednerError("--data must be a .jsonl file, since other formats lose details. `medner convert` makes one.")

@@ -1,4 +1,4 @@
-"""Hiding phone numbers, identity numbers and e-mail addresses. Names, places and dates stay."""
+"""Masking of phone numbers, identity numbers and e-mail addresses. Names, places and dates are not masked."""
 
 import dataclasses
 from collections import Counter
@@ -24,9 +24,9 @@ _LOCAL = rf"(?<=(?:电话|座机|号码|致电|固话|联系方式|tel|phone)[:�
 _IDENTITY = (
     rf"\d{{6}}{_GAP}(?:18|19|20)\d\d{_GAP}{_BORN}{_GAP}\d{{3}}[\dx×]",
     r"(?<!\d\.)\d{17}[\dx×]",
-    rf"[1-9]\d{{7}}{_BORN}\d{{3}}",  # The old kind, of fifteen digits.
+    rf"[1-9]\d{{7}}{_BORN}\d{{3}}",  # The older format, with fifteen digits.
 )
-# Every repeat is bounded, so the search is linear.
+# Every repetition is bounded, so the search takes linear time.
 _KINDS = {
     "e-mail address": rf"[a-z0-9_.%+\-．＿－]{{1,64}} ?[@＠] ?(?:{_DOMAIN})",
     "identity number": rf"(?<!\d)(?:{'|'.join(_IDENTITY)})(?!\d)",
@@ -37,7 +37,7 @@ _MAY_HOLD_ONE = regex.compile(r"[\d@＠]")
 
 
 class Masker:
-    """Each hidden character becomes one `*`, so offsets hold."""
+    """Masks documents. Each hidden character becomes one `*`, so entity offsets stay valid."""
 
     def __init__(self) -> None:
         self.counts: Counter[str] = Counter()
@@ -48,7 +48,7 @@ class Masker:
         return dataclasses.replace(
             document,
             text=text,
-            entities=tuple(self._entity(entity, text) for entity in document.entities),
+            entities=tuple(self._mask_entity(entity, text) for entity in document.entities),
             fields=self.value(document.fields),
             dialogue=self._alias(document.dialogue),
             speaker=self._alias(document.speaker),
@@ -69,7 +69,11 @@ class Masker:
         return "".join([*parts, text[done:]])
 
     def value(self, value: Any) -> Any:
-        """A spreadsheet stores a phone number as a number, and an identity number as a rounded one."""
+        """Mask a field's value, including any values nested in it.
+
+        Numbers are checked too, because a spreadsheet stores a phone number as a number, and an identity number as a
+        rounded one.
+        """
         if isinstance(value, Mapping):
             return {self._alias(key): self.value(each) for key, each in value.items()}
         if isinstance(value, list | tuple):
@@ -80,12 +84,12 @@ class Masker:
         return value if (masked := self.text(written)) == written else masked
 
     def _alias(self, name: Any) -> Any:
-        """What tells dialogues, speakers or fields apart must go on doing so."""
+        """Replace a name that needs masking with a unique alias, so dialogues, speakers and fields stay distinct."""
         if self.value(name) is name:
             return name
         return self._aliases.setdefault(name, f"masked-{len(self._aliases) + 1}")
 
-    def _entity(self, entity: Entity, text: str) -> Entity:
+    def _mask_entity(self, entity: Entity, text: str) -> Entity:
         names = ["fields", *(name for name, kind in DETAIL_TYPES.items() if kind not in (float, bool))]
         details = {name: self.value(getattr(entity, name)) for name in names}
         return dataclasses.replace(entity, text=text[entity.start : entity.end], **details)

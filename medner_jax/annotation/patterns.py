@@ -23,18 +23,21 @@ class _Rule(NamedTuple):
 
 
 class Patterns:
-    """They see the folded text. A group named `entity` is the part to label, and the rest is its context."""
+    """Regular expressions that label entities. They are matched against the normalised text (see `fold_lines`).
+
+    If a pattern has a group named `entity`, only that group is labelled, and the rest of the match is context.
+    """
 
     def __init__(self, path: str | Path) -> None:
-        self._rules = [_compiled(entry, path) for entry in read_entries(path, patterns=True)]
+        self._rules = [_compile_rule(entry, path) for entry in read_entries(path, patterns=True)]
         if not self._rules:
             raise MednerError(f"{path} holds no rules. Write a regular expression, a tab and its type on each line.")
         self.unused = dict.fromkeys(rule.place for rule in self._rules)
-        """The places of the rules that have not matched yet."""
+        """The file and line of each rule that has not matched yet."""
         self.labels = tuple(sorted({rule.label for rule in self._rules}))
 
     def __call__(self, text: str) -> list[Entity]:
-        """The longer of two overlapping matches stands, and of two equal ones, the earlier rule's."""
+        """Return the matches as entities. On overlap the longer match wins; for equal spans, the earlier rule."""
         folded, found = fold_lines(text), []
         for place, pattern, label, concept in self._rules:
             group = pattern.groupindex.get("entity", 0)
@@ -52,11 +55,12 @@ class Patterns:
         return keep_longest(found)
 
 
-def _compiled(entry: Entry, path: str | Path) -> _Rule:
+def _compile_rule(entry: Entry, path: str | Path) -> _Rule:
     place, (label, concept) = f"{path}, {entry.place}", entry.term
     if label is None:
         raise MednerError(f"{place}: A rule needs a type. Terms are forbidden in the dictionary.")
-    # Folding ASCII would turn \D into \d. A full-width letter or digit has no such meaning.
+    # Normalise the pattern like the text, except for ASCII, where lower-casing would turn \D into \d. Full-width
+    # letters and digits have no special meaning in a pattern, so they are normalised.
     source = _CHINESE.sub(lambda match: fold(match[0]), entry.words)
     source = regex.sub("[０-９Ａ-Ｚａ-ｚ\u3000]", lambda match: fold(match[0]), source)
     try:

@@ -1,4 +1,4 @@
-"""A machine's proposals for review: people's labels first, then rules, the dictionary and a model."""
+"""Pre-annotation for review. Human labels have the highest priority, then rules, the dictionary and the model."""
 
 import dataclasses
 from collections import Counter
@@ -37,16 +37,16 @@ class Proposer:
         self._assessor = Assessor(self.findings, status.rules, status.synonyms)
 
     def __call__(self, documents: Sequence[Document]) -> Iterator[Document]:
-        """An earlier machine's entities are dropped, and people's stay as they are."""
+        """Yield each document with proposed entities. Earlier machine labels are dropped, and human labels are kept."""
         given = [_with_human_labels(self._assessor.with_known_speakers(document)) for document in documents]
         for document, own, proposed in zip(
-            documents, given, process_documents(given, self._consultations), strict=True
+            documents, given, process_documents(given, self._label_consultations), strict=True
         ):
             added = list(filter(is_machine_made, proposed.entities))
             is_open = bool(added) or is_unreviewed(document) or not document.annotated
             yield own.with_entities([*own.entities, *added], by_machine=is_open)
 
-    def _consultations(self, consultations: Iterable[Consultation]) -> Iterator[Consultation]:
+    def _label_consultations(self, consultations: Iterable[Consultation]) -> Iterator[Consultation]:
         if not (model := self._recognizer):
             merge = _MergeStage(self._lexicon, self._patterns, nested=False).merge
             return self._assessor.all(
@@ -57,14 +57,14 @@ class Proposer:
             _MergeStage(self._lexicon, self._patterns, model.forward.nests),
             StatusStage(self._assessor, is_learned=bool(status and status.is_learned)),
         ]
-        # The model's own minimum score is not used: the entities that it doubts need review the most.
+        # The model's default minimum score is not applied, because low-confidence entities need review the most.
         stages += [minimum] if minimum and not minimum.is_default else []
         return model.with_stages(stages).predict_consultations(consultations)
 
 
 @dataclasses.dataclass(frozen=True)
 class _MergeStage:
-    """Joins the sources of a text's entities. On overlap, people win, then rules, the dictionary and the model."""
+    """Merges the entities from all sources. On overlap, human labels win, then rules, the dictionary and the model."""
 
     lexicon: Lexicon | None
     patterns: Patterns | None
@@ -91,14 +91,17 @@ class _MergeStage:
 
 
 def _with_human_labels(document: Document) -> Document:
-    """A span with no source in a text that awaits review, as doccano gives it back, is kept but credited to nobody."""
+    """Drop the machine-made entities, and give the source "human" to those that have no source.
+
+    In a text that awaits review, as doccano returns it, the author of such a span is unknown, so its source stays None.
+    """
     own = (entity for entity in document.entities if not is_machine_made(entity))
     source = None if document.awaits_review else "human"
     return document.with_entities(dataclasses.replace(e, source=e.source or source) for e in own)
 
 
 def order_least_sure_first(documents: Sequence[Document]) -> list[int]:
-    """The texts' indices, by the model's lowest score in each. A dialogue's turns stay together and in order."""
+    """Return the texts' indices, sorted by each text's lowest score. A dialogue's turns stay together and in order."""
     units = sorted(independent_units(documents), key=lambda unit: min(certainty(documents[i]) for i in unit))
     return [index for unit in units for index in unit]
 

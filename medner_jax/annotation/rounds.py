@@ -1,4 +1,4 @@
-"""What a round of review gives the next: more training data, a larger dictionary, and the machine's share."""
+"""The results of a review round: more training data, a larger dictionary, and the share of spans the machine found."""
 
 import dataclasses
 import itertools
@@ -19,13 +19,16 @@ class ExtendedSet(NamedTuple):
     documents: list[Document]
     added: int
     changed: int
-    """Texts that were there with other labels of a person's."""
+    """The number of texts that were already in the set with different human labels."""
 
 
 def extend_training_set(earlier: Sequence[Document], reviewed: Sequence[Document], batch: str) -> ExtendedSet:
-    """A text that is there already keeps its place, and takes the new labels. `batch` names the reviewed file."""
+    """Add the reviewed texts to the training set. `batch` is the name of the reviewed file.
+
+    A text that is already in the set keeps its position and gets the new labels.
+    """
     together, changed = dict(zip(identities(earlier), earlier, strict=True)), 0
-    reviewed = _apart_from(earlier, reviewed, batch)
+    reviewed = _separate_clashing_dialogues(earlier, reviewed, batch)
     for identity, document in zip(identities(reviewed), reviewed, strict=True):
         before = together.get(identity)
         if before and before.annotated and before.awaits_review:
@@ -41,8 +44,14 @@ def extend_training_set(earlier: Sequence[Document], reviewed: Sequence[Document
     return ExtendedSet(list(together.values()), len(together) - len(earlier), changed)
 
 
-def _apart_from(earlier: Sequence[Document], reviewed: Sequence[Document], batch: str) -> list[Document]:
-    """Batches may each number their dialogues from 1. It is the same one only if one has all of the other's turns."""
+def _separate_clashing_dialogues(
+    earlier: Sequence[Document], reviewed: Sequence[Document], batch: str
+) -> list[Document]:
+    """Return `reviewed`, with a new origin for each dialogue whose id belongs to a different dialogue in `earlier`.
+
+    Every batch may number its dialogues from 1. So two dialogues with the same id count as the same only if one
+    contains all of the other's turns.
+    """
     turns: Sequence[dict[object, set[str]]] = (defaultdict(set), defaultdict(set))
     for own, documents in zip(turns, (earlier, reviewed), strict=True):
         for document in documents:
@@ -54,7 +63,7 @@ def _apart_from(earlier: Sequence[Document], reviewed: Sequence[Document], batch
 
 
 def find_unreviewed(documents: Sequence[Document], reviewed: Iterable[Document]) -> set[int]:
-    """The indices of the texts that are not among those reviewed, and of all turns of a dialogue that has one."""
+    """Return the indices of the texts that are not in `reviewed`. One such turn brings in its whole dialogue."""
     done = {(str(document.dialogue), document.text) for document in reviewed}
     units = independent_units(documents)
     left = (unit for unit in units if any((str(documents[i].dialogue), documents[i].text) not in done for i in unit))
@@ -66,14 +75,17 @@ def _judgements(document: Document) -> set[tuple[object, ...]]:
 
 
 def find_new_terms(reviewed: Sequence[Document], known: Mapping[str, Term]) -> dict[str, str]:
-    """Mentions as first spelt, with their commonest type, if people gave it to at least half of their matches."""
+    """Return new dictionary terms: each mention's first spelling, mapped to its most common type.
+
+    A term is kept only if at least half of its matches in the reviewed texts are labelled with that type.
+    """
     types: dict[str, Counter[str]] = defaultdict(Counter)
     spelt: dict[str, str] = {}
     for entity in (entity for document in reviewed for entity in document.entities):
         if is_plain_entry(entity.text, entity.label) and (key := lookup_key(entity.text)) not in known:
             types[key][entity.label] += 1
             spelt.setdefault(key, entity.text.strip())
-    # A candidate's concept is its own key, so that a match tells which it is.
+    # Each candidate's key is stored as its concept, so that a match shows which candidate it came from.
     candidates = {key: Term(counts.most_common(1)[0][0], key) for key, counts in types.items()}
     lexicon = Lexicon({**candidates, **{key: Term(None) for key in known}})
     balance: Counter[str | None] = Counter()
@@ -85,7 +97,10 @@ def find_new_terms(reviewed: Sequence[Document], known: Mapping[str, Term]) -> d
 
 
 def measure_machine_share(reviewed: Sequence[Document], proposed: Sequence[Document]) -> dict[str, Any]:
-    """Over the reviewed texts that are among the proposed ones. A span is unchanged if its borders and type are."""
+    """Measure the share of the final spans that the machine proposed and the reviewer left unchanged.
+
+    Only reviewed texts that are also in `proposed` count. A span is unchanged if its boundaries and type are the same.
+    """
     offers = dict(zip(identities(proposed), proposed, strict=True))
     texts = final = 0
     by_machine = not any(DISPUTES in document.fields for document in proposed)

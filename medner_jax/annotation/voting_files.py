@@ -28,7 +28,7 @@ def vote_on_files(
     overwrite: bool = False,
     options: ReadConfig | None = None,
 ) -> list[Verdict]:
-    """Writes the majority's labels to `out`, and the disputes as Label Studio tasks, by default beside it."""
+    """Write the majority's labels to `out`, and the disputes as Label Studio tasks, by default next to `out`."""
     output = choose_output(out, format, overwrite=overwrite, inputs=files)
     named = disputes or (output.path and output.path.with_suffix(".disputes.json"))
     tasks = choose_output(named, "label-studio", overwrite=overwrite, inputs=files)
@@ -82,7 +82,7 @@ def _write_disputes(verdicts: Sequence[Verdict], path: Path) -> None:
 
     def task(verdict: Verdict) -> dict:
         fields = {**verdict.document.fields, DISPUTES: "; ".join(verdict.disputes)}
-        versions = {**verdict.ballots, "majority vote": verdict.document}  # A review begins from the last.
+        versions = {**verdict.ballots, "majority vote": verdict.document}  # Review starts from the last version.
         return task_of(dataclasses.replace(verdict.document, fields=fields), versions)
 
     with publishing(path) as scratch, utf8_file(scratch, "w") as file:

@@ -49,7 +49,7 @@ _COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    """A user's mistake ends in one message and a non-zero status."""
+    """Run a command. A user error is reported as one message, with a non-zero exit status."""
     reduce_garbage_collection()
     ignore_abandoned_writes()
     try:
@@ -57,7 +57,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         with unwinding_on_sigterm(), as_private_as(words):
             _run(words)
     except BrokenPipeError:
-        # The reader has what it wanted, as with `| head`. Python would otherwise fail again at its last flush.
+        # The reader closed the pipe, as `| head` does. Redirect stdout, or Python's final flush would fail again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(141)
     except MednerError as error:

@@ -1,4 +1,4 @@
-"""Add reviewed texts to the training set and the dictionary, and report the machine's share."""
+"""Add reviewed texts to the training set and the dictionary, and count the proposals kept."""
 
 import json
 from typing import Any
@@ -29,10 +29,10 @@ def main(argv: list[str]) -> None:
         options=reading_options(arguments),
     )
     with standard_output() as out:
-        print(json.dumps(report, ensure_ascii=False, indent=2) if arguments.json else _described(report), file=out)
+        print(json.dumps(report, ensure_ascii=False, indent=2) if arguments.json else _format_report(report), file=out)
 
 
-def _described(report: dict[str, Any]) -> str:
+def _format_report(report: dict[str, Any]) -> str:
     lines = [f"Reviewed texts: {report['reviewed_texts']:,}."]
     if report["share"] is None:
         lines.append("The machine's share is not known. --proposed FILE names what annotate wrote.")

@@ -32,7 +32,7 @@ def main(argv: list[str]) -> None:
     add_dictionary_options(parser)
     parser.add_argument("--rules", metavar="FILE", help="a regular expression, a tab and a type on each line")
     add_model_options(parser, optional="a model, for what the rules and the dictionary miss")
-    add_min_score(parser, default=0.0)  # What a model doubts is what most needs review.
+    add_min_score(parser, default=0.0)  # Low-confidence entities need review the most.
     parser.add_argument("--mask", action="store_true", help="hide phone and identity numbers and e-mail addresses")
     parser.add_argument("--least-sure-first", action="store_true", help="order the texts by the model's lowest score")
     parser.add_argument("--limit", type=positive, metavar="N", help="write the first N texts, and end their dialogues")
@@ -65,16 +65,16 @@ def _annotate(arguments: argparse.Namespace) -> None:
     lexicon, patterns = load_dictionary(arguments), Patterns(arguments.rules) if arguments.rules else None
     if lexicon:
         say(f"The dictionary has {format_count(len(lexicon.terms), 'term')}. Types: {', '.join(lexicon.labels)}.")
-    texts = _texts(arguments)
+    texts = _load_texts(arguments)
     if not arguments.least_sure_first:
-        texts = [texts[index] for index in _first(texts, arguments.limit)]
+        texts = [texts[index] for index in _indices_within_limit(texts, arguments.limit)]
     status = status_options(arguments)
     recognizer = load_model(arguments, dataclasses.replace(status, findings=())) if arguments.model else None
     proposer = Proposer(lexicon, patterns, recognizer, status)
     documents = list(progress_bar(iterable=proposer(texts), total=len(texts), unit=" texts", delay=1, leave=False))
     if arguments.least_sure_first:
         documents = [documents[index] for index in order_least_sure_first(documents)]
-        documents = [documents[index] for index in _first(documents, arguments.limit)]
+        documents = [documents[index] for index in _indices_within_limit(documents, arguments.limit)]
     output.write(documents)
     sources = ", ".join(f"{name} {count:,}" for name, count in count_sources(documents).most_common())
     say(f"{format_count(len(documents), 'text')}. Spans by source: {sources or 'none'}.")
@@ -84,7 +84,7 @@ def _annotate(arguments: argparse.Namespace) -> None:
         write_labelling_config(config, documents, proposer.labels)
 
 
-def _texts(arguments: argparse.Namespace) -> list[Document]:
+def _load_texts(arguments: argparse.Namespace) -> list[Document]:
     from medner_jax.annotation.masking import Masker
     from medner_jax.annotation.rounds import find_unreviewed
     from medner_jax.formats import read_all, read_annotated, read_texts
@@ -128,6 +128,6 @@ def _check_earlier_labels(documents: Sequence[Document], name: str, *, joined: b
         say(f"{name}: texts whose earlier proposals are replaced: {len(made):,}. {HOW_TO_ACCEPT}")
 
 
-def _first(documents: Sequence[Document], limit: int | None) -> list[int]:
+def _indices_within_limit(documents: Sequence[Document], limit: int | None) -> list[int]:
     begun = set(filter(None, map(dialogue_key, documents[:limit])))
     return [i for i, document in enumerate(documents) if limit is None or i < limit or dialogue_key(document) in begun]

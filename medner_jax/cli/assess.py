@@ -1,4 +1,4 @@
-"""Say of each finding in a file whether it is present, whose it is, and for how long."""
+"""Decide whether each finding in a file is present, who has it, and for how long."""
 
 import argparse
 import dataclasses

@@ -45,7 +45,7 @@ def main(argv: list[str]) -> None:
         say(f"{name}: none of its {len(documents):,} texts is annotated, so they are written as texts to annotate.")
     if arguments.mark_reviewed:
         documents = list(map(mark_reviewed, documents))
-    elif arguments.negation:  # This loses the scores that tell a model's entities.
+    elif arguments.negation:  # The conversion drops the scores that identify a model's entities.
         documents = list(map(with_explicit_mark, documents))
     if arguments.negation:
         from medner_jax.clinical.assessor import assessor_for

@@ -1,4 +1,4 @@
-"""Score a model on annotated texts, and sort its errors."""
+"""Score a model on annotated texts, and classify its errors."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -58,8 +58,8 @@ def main(argv: list[str]) -> None:
             overwrite=arguments.overwrite,
             inputs=[*filter(None, (arguments.file, arguments.train)), *arguments.dictionary, model],
         )
-    gold = only_reviewed(_documents(arguments.file, "test", reading_options(arguments)), arguments.file)
-    train = _documents(arguments.train, "train", reading_options(arguments)) if arguments.train else None
+    gold = only_reviewed(_load_split(arguments.file, "test", reading_options(arguments)), arguments.file)
+    train = _load_split(arguments.train, "train", reading_options(arguments)) if arguments.train else None
     arguments.model = model
     recognizer = load_model(arguments, dictionary=load_dictionary(arguments))
 
@@ -84,7 +84,7 @@ def main(argv: list[str]) -> None:
             print(format_table(score_rows(scores)), "", *describe_scores(scores), sep="\n", file=out)
 
 
-def _documents(data: str, wanted: str, options: ReadConfig) -> Sequence[medner_jax.Document]:
+def _load_split(data: str, wanted: str, options: ReadConfig) -> Sequence[medner_jax.Document]:
     from medner_jax.corpora import load_splits
     from medner_jax.progress import say
 

@@ -1,4 +1,4 @@
-"""Rerun a paper's table, or your own, over seeds or folds."""
+"""Run a paper's experiment, or your own, over several seeds or folds."""
 
 import argparse
 from pathlib import Path
@@ -21,7 +21,7 @@ from medner_jax.experiments import named_experiment
 if TYPE_CHECKING:
     from medner_jax.experiments.running import Plan
 
-# Even --words, and --unlabelled with no --teacher.
+# A base config for which every flag is valid, including --words, and --unlabelled without --teacher.
 _TAKES_ANY_FLAG = Config().override({"encoder.kind": "word2vec", "model.terms": True})
 
 

@@ -1,4 +1,4 @@
-"""Describe a corpus: counts, lengths, types, overlaps, leakage and disputed labels."""
+"""Describe a corpus: counts, lengths, types, overlaps, leakage and inconsistent labels."""
 
 import json
 from collections.abc import Iterator, Mapping

@@ -19,7 +19,7 @@ FORMAT_HELP = f"{', '.join(OUTPUT_FORMATS)}; by default, from the output's name"
 
 
 def quote_command(*words: str) -> str:
-    """A command as it must be typed here."""
+    """Join the words into a command line, quoted for this operating system's shell."""
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 
@@ -28,7 +28,7 @@ def new_parser(command: str, description: str | None, **options: Any) -> argpars
 
 
 def add_model_options(parser: argparse.ArgumentParser, *, optional: str | None = None) -> None:
-    """If the model is `optional`, that says what it is for."""
+    """Add the model's arguments. With `optional`, the model is a --model flag, and `optional` is its help text."""
     name = "--model" if optional else "model"
     parser.add_argument(name, metavar="MODEL", help=optional or "a run folder, an export, or hf:owner/name")
     parser.add_argument("--batch-size", type=int, metavar="N", help="packed rows that a device takes at once")
@@ -114,7 +114,7 @@ def fraction(word: str) -> float:
 
 
 class _SpokenColumns(argparse.Action):
-    """These are text columns too, and the order in which all are named is the order of their turns."""
+    """Stores patient or doctor columns, and adds them to the text columns. The flags' order is the turn order."""
 
     def __call__(self, _: Any, arguments: argparse.Namespace, names: Any, __: Any = None) -> None:
         for dest in (self.dest, "text_columns"):
@@ -122,7 +122,7 @@ class _SpokenColumns(argparse.Action):
 
 
 def named_settings(base: Config, words: list[str], command: str) -> dict[str, Any]:
-    """The settings that flags such as --train.epochs name, even where the value is the config's own."""
+    """Parse flags such as --train.epochs into settings. A flag is included even if its value equals that in `base`."""
     import tyro
 
     parsed = tyro.cli(

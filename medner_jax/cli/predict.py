@@ -74,7 +74,7 @@ def _predict(arguments: argparse.Namespace) -> None:
         name == "-" or Path(name).is_fifo() or Path(name).is_char_device() or name == "/dev/stdin"
         for name in arguments.files
     )
-    total, texts = _counted_texts(arguments) if can_reread else (None, _texts(arguments))
+    total, texts = _check_and_count_texts(arguments) if can_reread else (None, _texts(arguments))
     arguments.model = model
     recognizer = load_model(arguments, dictionary=load_dictionary(arguments))
 
@@ -86,7 +86,7 @@ def _predict(arguments: argparse.Namespace) -> None:
 
         def advance(rows: int, *, kept: bool = False) -> None:
             if kept:
-                bar.initial = rows  # They took no time, so the rate must leave them out.
+                bar.initial = rows  # These rows come from an interrupted run, so they do not count in the rate.
             bar.update(rows)
 
         if output.path:
@@ -95,8 +95,11 @@ def _predict(arguments: argparse.Namespace) -> None:
             predict_to_stream(recognizer, texts, output, advance, arguments.workers)
 
 
-def _counted_texts(arguments: argparse.Namespace) -> tuple[int, Iterable[Document]]:
-    """Dialogues whose turns interleave, as in a log sorted by time, cannot be streamed."""
+def _check_and_count_texts(arguments: argparse.Namespace) -> tuple[int, Iterable[Document]]:
+    """Read the input once, and return the number of texts and the texts themselves.
+
+    The texts are streamed, unless the turns of different dialogues are interleaved, as in a log sorted by time.
+    """
     from medner_jax.records.consultations import ScatteredDialogue, group_consultations
 
     try:

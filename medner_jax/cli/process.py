@@ -1,4 +1,4 @@
-"""Tuning that a command may do to its own process, and an imported library must not."""
+"""Process-wide settings. A command may change these, but library code must not."""
 
 import atexit
 import ctypes
@@ -20,7 +20,10 @@ _OTHERS = 0o077
 
 
 def keep_freed_memory() -> None:
-    """XLA frees its working memory after each call, and glibc would hand it back and fault it in again."""
+    """Stop glibc from returning freed memory to the system.
+
+    XLA frees its working memory after each call, so every call would otherwise pay for page faults again.
+    """
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
         for parameter, value in ((_M_MMAP_MAX, 0), (_M_ARENA_MAX, 1), (_M_TRIM_THRESHOLD, -1)):
@@ -28,7 +31,10 @@ def keep_freed_memory() -> None:
 
 
 def reduce_garbage_collection() -> None:
-    """Importing JAX makes a great many objects that never die. Python would search them often, and again at exit."""
+    """Collect garbage less often, and skip the collection at exit.
+
+    Importing JAX creates many long-lived objects, which Python would otherwise scan again and again.
+    """
     gc.set_threshold(200_000, 20, 100)
     atexit.register(gc.freeze)
 
@@ -39,7 +45,10 @@ class Terminated(KeyboardInterrupt):
 
 @contextmanager
 def unwinding_on_sigterm() -> Iterator[None]:
-    """By default SIGTERM ends Python at once, and half-written files with patients' text would stay."""
+    """Turn SIGTERM into an exception, so that clean-up code runs.
+
+    By default, SIGTERM ends Python at once, which would leave half-written files that contain patients' text.
+    """
 
     def unwind(*_: object) -> None:
         raise Terminated
@@ -56,7 +65,7 @@ def unwinding_on_sigterm() -> Iterator[None]:
 
 @contextmanager
 def as_private_as(arguments: Iterable[str]) -> Iterator[None]:
-    """If an argument names a file that only its owner can read, so are all the files that the command makes."""
+    """Make all new files private to their owner if any argument names a file that only its owner can access."""
     usual = os.umask(_OTHERS)
     if not any(_is_private_file(word) or _is_private_file(word.partition("=")[2]) for word in arguments):
         os.umask(usual)
@@ -75,7 +84,7 @@ def _is_private_file(word: str) -> bool:
 
 
 def ignore_abandoned_writes() -> None:
-    """When one of Orbax's writes fails, it is reported once. Each of the others would print a traceback."""
+    """Hide the tracebacks of the writes that Orbax abandons when one write fails. That failure is still reported."""
 
     def report(unraisable: Any) -> None:
         if str(unraisable.exc_value) != "Event loop is closed":

@@ -1,4 +1,4 @@
-"""Write out the train, dev and test sets that a run used, or that training would make of some data."""
+"""Write the train, dev and test sets of a run, or split data as training would."""
 
 from pathlib import Path
 

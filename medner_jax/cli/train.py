@@ -1,4 +1,4 @@
-"""Train a tagger, or go on with an interrupted run."""
+"""Train a tagger, or resume an interrupted run."""
 
 import argparse
 import dataclasses

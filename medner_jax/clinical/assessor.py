@@ -1,4 +1,4 @@
-"""Status, subject, history, duration and concept for the findings of one consultation."""
+"""Assessment of the findings in a consultation: their status, subject, history, duration and concept."""
 
 import bisect
 import dataclasses
@@ -24,13 +24,14 @@ from medner_jax.terms.synonyms import Synonyms
 from medner_jax.text import comparable
 
 Learned = Callable[[int, Entity], Sequence[float] | None]
-"""A model's log probability of each status, for an entity of the turn with this index."""
+"""A function from a turn's index and an entity in that turn to a model's log probability of each status."""
 LEARNED = "(model)"
-"""The cue of a learned status that no rule agrees with."""
+"""The cue that is recorded when the model chose the status and the rules disagree."""
 STATUS_OF_TYPE = {"PS": "present", "NS": "absent", "US": "uncertain"}
-"""Phenonizer's types, which carry their own status."""
+"""Phenonizer's entity types, each of which implies a status."""
 
-# In log probability. The rules see the whole dialogue and a model one window, so they settle its close calls.
+# A bonus, in log probability, for the status that the rules chose. The rules see the whole dialogue and the model sees
+# only one window, so the rules decide when the model is unsure.
 _RULES_VOTE = 1.0
 _STATUS_OF_MOOD = {"plain": "present", "affirmed": "present", "denied": "absent"}
 _QUESTION = re.compile(r"[?？吗么呢吧]|有[没无]|是否|多久|几[天次]|哪|(\w)不\1")
@@ -41,7 +42,7 @@ _OWN_DENIAL = re.compile("(.*?)(没有|不再|[没不无未])(.+?)了?")
 
 class Assessor:
     def __init__(self, findings: Collection[str], rules: str | None = None, synonyms: str | None = None) -> None:
-        """`findings` are the types to assess. `rules` and `synonyms` are a user's files."""
+        """Assess the entity types in `findings`. `rules` and `synonyms` are the paths of a user's own files."""
         self.rules, self.synonyms = Rules(rules), Synonyms(synonyms)
         self._words = cue_words(self.rules)
         labels = sorted(map(re.escape, self.rules.kinds["turns"]), key=len, reverse=True)
@@ -53,20 +54,21 @@ class Assessor:
         self._arguments = (tuple(findings), rules, synonyms)
 
     def __reduce__(self) -> tuple[type, tuple]:
-        """A worker process builds its own copy, because the matchers cannot be pickled."""
+        """Pickle only the arguments. The matchers cannot be pickled, so a worker process builds its own."""
         return Assessor, self._arguments
 
     def all(self, consultations: Iterable[Sequence[Document]]) -> Iterator[list[Document]]:
         return map(self, consultations)
 
     def documents(self, documents: Iterable[Document]) -> list[Document]:
-        """Texts and the turns of dialogues, in any order."""
+        """Assess a mix of single texts and dialogue turns. The turns of different dialogues may be interleaved."""
         return list(process_documents(list(documents), self.all))
 
     def with_known_speakers(self, document: Document) -> Document:
-        """Refuses a raw row if it is unclear who wrote its columns.
+        """Check the speakers of an unannotated table row, and raise if it is unclear who wrote its columns.
 
-        The name of a single column is not stored. So if it changes the reading, it is kept as the speaker.
+        The name of a single text column is not saved in the output. So if that name affects the assessment (a
+        doctor's column, or a history such as 家族史), it is stored as the document's speaker.
         """
         if not (self._findings and document.columns) or document.speaker is not None or document.annotated:
             return document
@@ -80,7 +82,7 @@ class Assessor:
         return Outline(text, findings, (), self._words, 0)
 
     def __call__(self, consultation: Sequence[Document], learned: Learned | None = None) -> list[Document]:
-        """A text by itself, or a dialogue's turns in order. What an entity states already is kept."""
+        """Assess one text, or the turns of one dialogue in order. Details that an entity already has are kept."""
         return self.many([consultation], [learned])[0]
 
     def many(
@@ -90,14 +92,17 @@ class Assessor:
         *,
         checks_speakers: bool = True,
     ) -> list[list[Document]]:
-        """The same for each. One rule runs over them all before the next, which keeps it in the processor's caches."""
+        """Assess several consultations, each of which is one text or the turns of one dialogue in order.
+
+        Each rule runs over all of them before the next rule starts, which keeps it in the processor's caches.
+        """
         by_document = [[self._turns(document) for document in documents] for documents in consultations]
         talks = [list(itertools.chain.from_iterable(turns)) for turns in by_document]
         read = [[(turn.outline, turn.role) for turn in turns if turn.has_findings] for turns in talks]
         outlines = list(itertools.chain.from_iterable(read))
         for outline, _ in outlines:
-            self._own_denials(outline)
-            self._fuller_concepts(outline)
+            self._read_inner_negations(outline)
+            self._widen_concepts(outline)
         for outline, role in outlines:
             read_scopes(outline, role)
         for outline, _ in outlines:
@@ -110,7 +115,7 @@ class Assessor:
                     check_dialogue_roles(documents, self.rules)
                 for turn in turns:
                     self._read_heading(turn)
-                read_replies(turns, self.rules.replies, self._name)
+                read_replies(turns, self.rules.replies, self._concept_name)
         return [
             [self._with_assessments(documents[n], turns, odds and partial(odds, n)) for n, turns in enumerate(own)]
             for documents, own, odds in zip(consultations, by_document, learned, strict=True)
@@ -123,7 +128,7 @@ class Assessor:
         odds_of: Callable[[Entity], Sequence[float] | None] | None,
     ) -> Document:
         assessed = {
-            id(entity): self._assessed(entity, finding, odds_of(entity) if odds_of else None)
+            id(entity): self._assess_entity(entity, finding, odds_of(entity) if odds_of else None)
             for turn in turns
             if turn.has_findings
             for finding in turn.outline.findings
@@ -138,26 +143,28 @@ class Assessor:
     def _turns(self, document: Document) -> list[OutlinedTurn]:
         findings = [entity for entity in document.entities if entity.label in self._findings]
         opaque = [entity for entity in document.entities if self._is_opaque(entity.label)]
-        turns, parts = [], self._parts(document, findings)
+        turns, parts = [], self._split_transcript(document, findings)
         for start, end, speaker, role in parts:
             own, hidden, text = findings, opaque, document.text
             if len(parts) > 1:
-                own, hidden = _between(findings, start, end), _between(opaque, start, end)
+                own, hidden = _starting_between(findings, start, end), _starting_between(opaque, start, end)
                 text = text[start : max([end, *(entity.end for entity in own)])]
             turns.append(
                 OutlinedTurn(speaker, role, bool(own), partial(Outline, text, own, hidden, self._words, start))
             )
         return turns
 
-    def _parts(self, document: Document, findings: Sequence[Entity]) -> list[tuple[int, int, object, Role | None]]:
-        """The text whole or, if it is a transcript (医生：…患者：…), each of its turns."""
+    def _split_transcript(
+        self, document: Document, findings: Sequence[Entity]
+    ) -> list[tuple[int, int, object, Role | None]]:
+        """Return (start, end, speaker, role) for each turn of a transcript (医生：…患者：…), or for the whole text."""
         text, role = document.text, self.rules.role_of(document.speaker)
         whole: list[tuple[int, int, object, Role | None]] = [(0, len(text), document.speaker, role)]
         if text.count("：") + text.count(":") < 2:
             return whole
-        labels = [label for label in self._turn_label.finditer(text) if not _between(findings, *label.span())]
+        labels = [label for label in self._turn_label.finditer(text) if not _starting_between(findings, *label.span())]
         roles: list = [self.rules.kinds["turns"][label[1]] for label in labels]
-        # A form has such labels too, for names. Where the doctor speaks first, there must be a question.
+        # A form also has such labels, in front of names. So if the doctor comes first, require a question.
         if len(set(roles)) < 2 or (
             roles[0] == "doctor" and not _QUESTION.search(text, labels[0].end(), labels[-1].start())
         ):
@@ -165,8 +172,11 @@ class Assessor:
         starts, ends = [0, *(label.end() for label in labels)], [*(label.start() for label in labels), len(text)]
         return list(zip(starts, ends, [role, *roles], [role, *roles], strict=True))
 
-    def _own_denials(self, outline: Outline) -> None:
-        """Some taggers mark 不发烧 or 肚子不胀 whole. The rest must be a known finding, so 无力 and 没胃口 are safe."""
+    def _read_inner_negations(self, outline: Outline) -> None:
+        """Mark a finding as denied if its span includes the negation, as when a tagger marks all of 不发烧 or 肚子不胀.
+
+        Without the negation, the span must be a known finding. So 无力 and 没胃口 are not read as denials.
+        """
         for finding in outline.findings:
             if _DENYING.isdisjoint(outline.visible[finding.start : finding.end]):
                 continue
@@ -178,8 +188,11 @@ class Assessor:
             ):
                 finding.mood, finding.cue, finding.concept = "denied", denial[2], rest
 
-    def _fuller_concepts(self, outline: Outline) -> None:
-        """Many taggers mark only 疼 in 胸口疼, and only 无力 in 左下肢无力."""
+    def _widen_concepts(self, outline: Outline) -> None:
+        """Use the preceding characters to find a more specific concept.
+
+        Many taggers mark only 疼 in 胸口疼, and only 无力 in 左下肢无力.
+        """
         visible, synonyms = outline.visible, self.synonyms
         for finding in outline.findings:
             if finding.concept or not finding.start:
@@ -191,27 +204,27 @@ class Assessor:
                 finding.concept = next(filter(None, concepts), None)
             finding.concept = finding.concept or synonyms.narrower_concept(visible, start, end)
 
-    def _concept_around(self, entity: Entity, finding: Finding) -> str | None:
-        """The end of a longer nested entity, as 糖尿病 is of 妊娠期糖尿病, is counted as that entity."""
+    def _enclosing_concept(self, entity: Entity, finding: Finding) -> str | None:
+        """Return the concept of the longest term that ends with this entity, as 妊娠期糖尿病 ends with 糖尿病."""
         whole = min((other for other in finding.entities if other.end == entity.end), key=lambda other: other.start)
         is_one_term = _ONE_TERM.fullmatch(whole.text[: entity.start - whole.start])
         return self.synonyms.column(whole.text, whole.concept) if is_one_term else None
 
     def _read_heading(self, turn: OutlinedTurn) -> None:
-        """A column called 家族史 or 既往史 says so of all that it holds."""
+        """Apply a column name such as 家族史 (family history) or 既往史 (past history) to the findings in it."""
         if turn.has_findings and isinstance(turn.speaker, str) and turn.speaker.endswith("史"):
             heading = self.outline(turn.speaker, []).symbols
             for finding in turn.outline.findings:
                 finding.subject = "family" if "Y" in heading else finding.subject
                 finding.historical |= "p" in heading
 
-    def _name(self, finding: Finding) -> str:
+    def _concept_name(self, finding: Finding) -> str:
         return finding.concept or self.synonyms.column(finding.entities[0].text)
 
-    def _assessed(self, entity: Entity, finding: Finding, odds: Sequence[float] | None) -> Entity:
+    def _assess_entity(self, entity: Entity, finding: Finding, odds: Sequence[float] | None) -> Entity:
         ruled = _STATUS_OF_MOOD.get(finding.mood, "uncertain")
         learned = None
-        if odds and not finding.is_explicitly_general:  # 高血压可引起头晕 is nobody's, whatever a model thinks.
+        if odds and not finding.is_explicitly_general:  # A general statement (高血压可引起头晕) overrides the model.
             votes = {name: own + _RULES_VOTE * (name == ruled) for name, own in zip(STATUSES, odds, strict=True)}
             learned = max(votes, key=votes.__getitem__)
         status = entity.status or STATUS_OF_TYPE.get(entity.label) or learned or ruled
@@ -219,7 +232,7 @@ class Assessor:
         subject = entity.subject or ("general" if finding.mood == "general" and not entity.status else finding.subject)
         duration = entity.duration or (finding.duration if status == "present" else None)
         days = entity.duration_days or (days_in(comparable(duration)) if duration else None)
-        fuller = finding.concept if len(finding.entities) == 1 else self._concept_around(entity, finding)
+        fuller = finding.concept if len(finding.entities) == 1 else self._enclosing_concept(entity, finding)
         concept = self.synonyms.concept(entity.text, entity.concept or fuller)
         historical = entity.historical if entity.historical is not None else finding.historical or None
         return replace_entity(
@@ -235,7 +248,11 @@ class Assessor:
 
 
 def assessor_for(documents: Sequence[Document], status: StatusConfig, also: Sequence[str] = ()) -> Assessor:
-    """For entities from anywhere. A type that is no known finding is one if it has a status there, or is in `also`."""
+    """Build an assessor for entities from any source.
+
+    Unless `status` names the findings, they are the known finding types, the types that have a status in `documents`,
+    and the types in `also`.
+    """
     entities = [entity for document in documents for entity in document.entities]
     labels = sorted({entity.label for entity in entities})
     findings = status.findings_among(labels) or findings_among(
@@ -249,13 +266,13 @@ def assessor_for(documents: Sequence[Document], status: StatusConfig, also: Sequ
 
 
 def without_assessment(document: Document, is_finding: Callable[[str], bool] = lambda _: True) -> Document:
-    """A concept stays: it is more often a person's than ours."""
+    """Clear the findings' assessment. The concept is kept, because it usually comes from a person."""
     blank = dict.fromkeys(ASSESSMENT_KEYS)
     entities = [replace_entity(entity, **blank) if is_finding(entity.label) else entity for entity in document.entities]
     return document.with_entities(entities) if entities else document
 
 
-def _between(entities: Sequence[Entity], start: int, end: int) -> list[Entity]:
-    """Those that begin there."""
+def _starting_between(entities: Sequence[Entity], start: int, end: int) -> list[Entity]:
+    """Return the entities that start in [start, end). `entities` must be sorted by start."""
     first, after = (bisect.bisect_left(entities, edge, key=lambda entity: entity.start) for edge in (start, end))
     return list(entities[first:after])

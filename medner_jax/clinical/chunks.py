@@ -1,7 +1,7 @@
-"""Phenonizer's scheme, to and from a status on each symptom.
+"""Conversion between Phenonizer's negation scheme and a status on each symptom.
 
-PS is one presented symptom. NS is a whole negated chunk: the cue, its list of symptoms and any closing phrase. The
-paper has no type for an uncertain symptom, so that is US here.
+PS is one presented symptom. NS is a whole negated chunk: the negation cue, its list of symptoms and any closing phrase.
+The paper has no type for an uncertain symptom, so this module adds US.
 """
 
 import dataclasses
@@ -15,14 +15,17 @@ from medner_jax.records import Document, Entity
 
 _SYMPTOM = "symptom"
 _INNER = "symptoms"
-"""An NS entity's field: each symptom's start and end within the chunk, its type and its details."""
+"""The field of an NS entity that lists its symptoms as [start, end, type, details], with offsets in the chunk."""
 _DETAILS = {"concept": str, "subject": str, "historical": bool, "cue": str}
 _TYPE_OF_STATUS = {status: label for label, status in STATUS_OF_TYPE.items()}
 _ITEM = re.compile(r"(?>(?:[Nnv]++[yP]?+)?)(?P<item>[^j,;?NnvZel]*+)(?:l?Z|l[Nnv]|e)?")
 
 
 def to_chunks(document: Document, assessor: Assessor) -> Document:
-    """Findings must have a status. An absent one with no cue beside it, as in an answered question, stands alone."""
+    """Convert findings, which must already have a status, to PS, NS and US entities.
+
+    An absent finding with no negation cue next to it, as in a question answered with no, becomes an NS chunk by itself.
+    """
     findings = [e for e in document.entities if assessor.is_finding(e.label) and e.label not in STATUS_OF_TYPE]
     absent = [entity for entity in findings if entity.status == "absent"]
     outline = assessor.outline(document.text, findings)
@@ -45,7 +48,7 @@ def to_chunks(document: Document, assessor: Assessor) -> Document:
         for start, end, inner in chunks
     ]
     entities += [
-        dataclasses.replace(e, label=_TYPE_OF_STATUS[e.status or "uncertain"], status=None, fields=_with_type(e))
+        dataclasses.replace(e, label=_TYPE_OF_STATUS[e.status or "uncertain"], status=None, fields=_fields_with_type(e))
         for e in findings
         if e.status != "absent"
     ]
@@ -57,18 +60,24 @@ def _details(entity: Entity) -> dict:
     return {name: value for name in _DETAILS if (value := getattr(entity, name)) is not None}
 
 
-def _with_type(entity: Entity) -> dict:
+def _fields_with_type(entity: Entity) -> dict:
     return {**entity.fields, **({} if entity.label == _SYMPTOM else {"type": entity.label})}
 
 
 def to_statuses(document: Document, assessor: Assessor) -> Document:
-    """A chunk that does not list its symptoms loses its cue and closing phrase, and is split at 、, 及 and 或."""
+    """Convert PS, NS and US entities to symptoms with a status.
+
+    If an NS chunk has no stored list of symptoms, its cue and closing phrase are removed, and the rest is split at
+    、, 及 and 或.
+    """
     if not any(entity.label in STATUS_OF_TYPE for entity in document.entities):
         return document
-    return document.with_entities(part for entity in document.entities for part in _symptoms(entity, assessor))
+    return document.with_entities(
+        part for entity in document.entities for part in _split_into_symptoms(entity, assessor)
+    )
 
 
-def _symptoms(entity: Entity, assessor: Assessor) -> Iterator[Entity]:
+def _split_into_symptoms(entity: Entity, assessor: Assessor) -> Iterator[Entity]:
     if entity.label not in STATUS_OF_TYPE:
         yield entity
         return
@@ -76,15 +85,15 @@ def _symptoms(entity: Entity, assessor: Assessor) -> Iterator[Entity]:
     inner, label = fields.pop(_INNER, None), fields.pop("type", _SYMPTOM)
     if entity.label != "NS":
         inner = [[0, len(entity.text), label, {}]]
-    elif not _is_inner(inner, entity):
-        inner = [[start, end, label, {}] for start, end in _items(assessor.outline(entity.text, []))]
+    elif not _is_valid_symptom_list(inner, entity):
+        inner = [[start, end, label, {}] for start, end in _symptom_spans(assessor.outline(entity.text, []))]
     for start, end, own_label, details in inner or [[0, len(entity.text), label, {}]]:
         place = {"start": entity.start + start, "end": entity.start + end, "text": entity.text[start:end]}
         own = {"concept": entity.concept if end - start == len(entity.text) else None, **place, **details}
         yield dataclasses.replace(entity, **own, label=own_label, status=STATUS_OF_TYPE[entity.label], fields=fields)
 
 
-def _is_inner(value: object, chunk: Entity) -> bool:
+def _is_valid_symptom_list(value: object, chunk: Entity) -> bool:
     return isinstance(value, list) and all(
         isinstance(each, list)
         and list(map(type, each)) == [int, int, str, dict]
@@ -94,21 +103,21 @@ def _is_inner(value: object, chunk: Entity) -> bool:
     )
 
 
-def _items(outline: Outline) -> Iterator[tuple[int, int]]:
+def _symptom_spans(outline: Outline) -> Iterator[tuple[int, int]]:
     for found in _ITEM.finditer(outline.symbols):
         if found["item"] and outline.word(found.start("item")).strip("了过的啊"):
             yield outline.offsets_of(outline.span(found.start("item"))[0], outline.span(found.end("item") - 1)[1])
 
 
 def drop_statuses(document: Document, assessor: Assessor) -> Document:
-    """Every symptom alike, as a tagger that knows nothing of negation has them."""
+    """Return the symptoms without status or cue, as a tagger that ignores negation would label them."""
     return document.with_entities(
         dataclasses.replace(e, status=None, cue=None) for e in to_statuses(document, assessor).entities
     )
 
 
 def convert_negation_scheme(documents: Sequence[Document], scheme: str, assessor: Assessor) -> list[Document]:
-    """chunks, status or blind. For chunks, findings without a status are first given one by the rules."""
+    """Convert to the scheme "chunks", "status" or "blind". For "chunks", the rules first add any missing status."""
     conversions: dict[str, Callable[[Document, Assessor], Document]] = {
         "chunks": to_chunks,
         "status": to_statuses,

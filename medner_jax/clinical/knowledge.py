@@ -20,19 +20,19 @@ _DATA = Path(__file__).parent / "data"
 
 
 class Words:
-    """Finds listed words in folded text: the earliest, and of those the longest."""
+    """Finds the listed words in normalised (folded) text, by leftmost-longest matching."""
 
     def __init__(self, kinds: Mapping[str, str]) -> None:
         self.kinds = list(kinds.values())
         self.find = AhoCorasick(list(kinds), MatchKind.LeftmostLongest).find_matches_as_indexes
-        """Gives (index into `kinds`, start, end) for each."""
+        """Returns (index into `kinds`, start, end) for each match in a text."""
 
 
 class Rules:
     def __init__(self, own: str | Path | None = None) -> None:
         tables = tomllib.loads((_DATA / "status.toml").read_text(encoding="utf-8"))
         self.kinds = {name: keys_by_word(table) for name, table in tables.items()}
-        """For each table, the key that lists each word."""
+        """For each TOML table, a map from each word to the key that it is listed under."""
         for name, table in (_read_rules(Path(own).expanduser(), tables) if own else {}).items():
             self.kinds[name] |= keys_by_word(table)
         self.replies = Words(self.kinds["replies"])
@@ -40,7 +40,7 @@ class Rules:
         self._own = own
 
     def __reduce__(self) -> tuple[type, tuple]:
-        """A worker process builds its own copy, because the matchers cannot be pickled."""
+        """Pickle only the path. The matchers cannot be pickled, so a worker process builds its own."""
         return Rules, (self._own,)
 
     def _role_of(self, speaker: str | int | None) -> Role | None:
@@ -75,10 +75,10 @@ def _label_kinds() -> dict[str, str]:
 
 
 def kind_of_label(label: str) -> str | None:
-    """finding, drug or test, for the types of the common label sets."""
+    """Return "finding", "drug" or "test" if `data/labels.toml` lists this entity type, and otherwise None."""
     return _label_kinds().get(re.sub("[-_/、]", "", comparable(label)))
 
 
 def findings_among(labels: Iterable[str], with_status: Collection[str] = ()) -> tuple[str, ...]:
-    """Those that the common label sets call findings, and any other that the data gives a status."""
+    """Return the labels that are findings in the common label sets, or that are in `with_status`."""
     return tuple(label for label in labels if kind_of_label(label) == "finding" or label in with_status)

@@ -17,7 +17,7 @@ def _statuses_by_label(documents: Sequence[Document]) -> dict[str, set[str]]:
 
 
 def with_implied_statuses(documents: Sequence[Document]) -> Sequence[Document]:
-    """Where only the exceptions are marked, as with brat's Negation, the type's other mentions are present."""
+    """Fill in the status "present" for the types whose annotation marks only exceptions, as brat's Negation does."""
     implied = {label for label, statuses in _statuses_by_label(documents).items() if "present" not in statuses}
     if not implied:
         return documents
@@ -31,6 +31,6 @@ def with_implied_statuses(documents: Sequence[Document]) -> Sequence[Document]:
 
 
 def labels_with_statuses(documents: Sequence[Document]) -> tuple[str, ...]:
-    """The types whose mentions differ in status."""
+    """Return the entity types that occur with more than one status, including implied statuses."""
     found = _statuses_by_label(with_implied_statuses(documents))
     return tuple(sorted(label for label, statuses in found.items() if len(statuses) > 1))

@@ -14,7 +14,7 @@ from medner_jax.records import ASSESSMENT_KEYS, STATUSES, Document, Entity, inde
 from medner_jax.text import SENTENCE_ENDS, comparable
 
 STATES = ("present", "denied", "conflicting", "past", "uncertain")
-"""What a record can say of the patient and a finding."""
+"""The states that a finding can have in a patient's record."""
 MENTIONED = {"drug": "drugs", "test": "tests"}
 
 _THE_PATIENT = ("", "patient", "self", "患者", "患儿", "病人", "本人")
@@ -25,8 +25,8 @@ Mention = tuple[int, Document, Entity]
 
 
 def records(documents: Sequence[Document], assessor: Assessor, kinds: Mapping[str, str]) -> Iterator[dict[str, Any]]:
-    """`kinds` says of types that no common label set has whether they are a drug or a test."""
-    # What `predict` wrote is complete. Other statuses are kept too, and the rest is filled in.
+    """Yield one record for each consultation. `kinds` maps further entity types to "drug" or "test"."""
+    # The output of `predict` is already assessed. For other input, keep its statuses and fill in what is missing.
     if any(assessor.is_finding(e.label) and not (e.status and e.score) for d in documents for e in d.entities):
         documents = assessor.documents(documents)
     documents = [to_statuses(document, assessor) for document in documents]
@@ -36,7 +36,7 @@ def records(documents: Sequence[Document], assessor: Assessor, kinds: Mapping[st
         groups: dict[str, dict[str, list[Mention]]] = defaultdict(lambda: defaultdict(list))
         for index, turn in zip(unit, turns, strict=True):
             for entity in turn.entities:
-                if group := _group(entity, index, assessor, kinds):
+                if group := _group_of(entity, index, assessor, kinds):
                     groups[group][assessor.synonyms.column(entity.text, entity.concept)].append((index, turn, entity))
         for name, mentions in groups.pop("patient", {}).items():
             groups[state_of([entity for _, _, entity in mentions])][name] = mentions
@@ -45,7 +45,7 @@ def records(documents: Sequence[Document], assessor: Assessor, kinds: Mapping[st
         yield record
 
 
-def _group(entity: Entity, index: int, assessor: Assessor, kinds: Mapping[str, str]) -> str | None:
+def _group_of(entity: Entity, index: int, assessor: Assessor, kinds: Mapping[str, str]) -> str | None:
     if entity.label in kinds or not (entity.status or assessor.is_finding(entity.label)):
         return MENTIONED.get(kinds.get(entity.label) or kind_of_label(entity.label) or "")
     if kind_of_label(entity.label) in MENTIONED:
@@ -65,7 +65,11 @@ def _group(entity: Entity, index: int, assessor: Assessor, kinds: Mapping[str, s
 
 
 def state_of(mentions: Sequence[Entity]) -> str:
-    """What is said of now comes before the past, and what is definite before what is not."""
+    """Combine the mentions of one finding into one of STATES.
+
+    Mentions about the present take priority over those about the past, and definite mentions over uncertain ones. But a
+    finding that was present in the past is "past", even if it is denied now.
+    """
     now = {entity.status for entity in mentions if not entity.historical}
     then = {entity.status for entity in mentions if entity.historical}
     if "present" in now:
@@ -76,7 +80,7 @@ def state_of(mentions: Sequence[Entity]) -> str:
 
 
 def _shared_fields(turns: Sequence[Document]) -> dict[str, Any]:
-    """A text's own fields, or those on which all of a dialogue's turns agree."""
+    """Return the text or dialogue id, and the fields. A dialogue keeps the fields on which all its turns agree."""
     first = turns[0]
     fields = {k: v for k, v in first.fields.items() if all(turn.fields.get(k, v) in (v, "") for turn in turns)}
     fields = {name: value for name, value in first.origin._asdict().items() if value is not None} | fields

@@ -1,4 +1,4 @@
-"""Telling the doctor from the patient by the names of speakers and text columns."""
+"""Identification of the doctor and the patient from the names of speakers and text columns."""
 
 import functools
 import re
@@ -14,7 +14,10 @@ _THE_PATIENTS_TEXT = re.compile(".*(病情|症状|情况|自述|摘要)|text|con
 
 
 def check_dialogue_roles(turns: Sequence[Document], rules: Rules) -> None:
-    """Speakers with unknown names are on the patient's side if the doctor is known. The error quotes no name."""
+    """Raise if a dialogue has several speakers, any of them is unknown, and none is known to be the doctor.
+
+    If the doctor is known, unknown speakers count as the patient's side. The error message quotes no speaker's name.
+    """
     roles = [rules.role_of(speaker) for speaker in {turn.speaker for turn in turns if turn.dialogue is not None}]
     if len(roles) > 1 and None in roles and "doctor" not in roles:
         raise MednerError(
@@ -25,7 +28,10 @@ def check_dialogue_roles(turns: Sequence[Document], rules: Rules) -> None:
 
 
 def check_column_roles(columns: Sequence[Column], rules: Rules) -> None:
-    """A column with an unknown name is read as the patient's. That is safe only if no other column could be."""
+    """Raise if a column has an unknown name and another column could also be the patient's.
+
+    A column with an unknown name is read as the patient's, which is safe only if it is the only candidate.
+    """
     _check_names(tuple(column.speaker or column.name for column in columns), rules)
 
 
@@ -46,7 +52,10 @@ def _check_names(names: tuple[str, ...], rules: Rules) -> None:
 
 
 def find_doctors_turns(turns: Sequence[Document], rules: Rules) -> list[bool]:
-    """Whether the doctor spoke each turn. Of speakers with unknown names, the first is taken for the patient."""
+    """Return, for each turn, whether the doctor spoke it.
+
+    A speaker with an unknown name counts as the patient if they spoke the first turn, and otherwise as the doctor.
+    """
     first = turns[0].speaker
     return [
         (rules.role_of(turn.speaker) or ("patient" if turn.speaker == first else "doctor")) == "doctor"

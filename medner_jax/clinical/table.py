@@ -25,7 +25,7 @@ _EVIDENCE = (
     "start", "end",
 )  # fmt: skip
 _FINDING = "\0"
-"""Begins a finding's key in a row, so that it cannot be taken for one of the user's columns."""
+"""The prefix of a finding's key in a row. It keeps the key distinct from the names of the user's columns."""
 
 
 def evidence_path(path: Path) -> Path:
@@ -67,11 +67,11 @@ def _row(record: Mapping[str, Any]) -> dict[str, Any]:
     fields = record["fields"]
     row = {"record": record["record"]} | {free_field_name(k, fields) if k in _OURS else k: v for k, v in fields.items()}
     row |= {name: record[name] for name in ("dialogue", "text") if name in record}
-    row |= {group: "; ".join(map(_named, record[group])) for group in _GROUPS if record[group]}
+    row |= {group: "; ".join(map(_format_entry, record[group])) for group in _GROUPS if record[group]}
     return row | {_FINDING + entry["concept"]: state for state in STATES for entry in record[state]}
 
 
-def _named(entry: Mapping[str, Any]) -> str:
+def _format_entry(entry: Mapping[str, Any]) -> str:
     detail = entry.get("duration") or entry.get("state")
     return f"{entry['concept']} ({detail})" if detail else entry["concept"]
 

@@ -1,1 +1,1 @@
-"""Span scores, error analysis and corpus inspection. No JAX."""
+"""Span scores, error analysis and corpus inspection. This package does not import JAX."""

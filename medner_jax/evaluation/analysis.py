@@ -1,4 +1,4 @@
-"""Everything that `medner evaluate` says about a model: scores, how sure they are, and what flatters them."""
+"""The analysis behind `medner evaluate`: scores, confidence intervals, error counts and calibration."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -24,9 +24,10 @@ def analyse(
     encoder: str,
     labels: Sequence[str],
 ) -> dict[str, Any]:
-    """Scores are fractions. With `train`, they are also given for mentions seen and unseen there.
+    """Return the scores, as fractions, and the error analysis.
 
-    `encoder` and `labels` are the model's.
+    With `train`, mentions that are seen and unseen in the training data are also scored separately. `encoder` and
+    `labels` are the model's encoder name and entity types.
     """
     scores = summarise(count_by_type(gold, predicted))
     types = scores["per_type"].values()
@@ -35,17 +36,17 @@ def analyse(
         "encoder": encoder,
         "texts": len(gold),
         "macro": {name: sum(own[name] for own in types) / max(len(types), 1) for name in _MEASURES},
-        "interval": _bootstrap(gold, predicted),
+        "interval": _bootstrap_intervals(gold, predicted),
         "errors": {kind: errors[kind] for kind in KINDS},
         "calibration": reliability(outcomes(gold, predicted)),
         "flat_recall_ceiling": flat_recall_ceiling(gold),
         "types_unknown_to_model": [label for label in scores["per_type"] if label not in labels],
     }
-    return scores if train is None else scores | _by_familiarity(gold, predicted, train)
+    return scores if train is None else scores | _score_seen_and_unseen(gold, predicted, train)
 
 
 def flat_recall_ceiling(gold: Sequence[Document]) -> float:
-    """The largest share of the gold entities that a model whose spans never overlap could find."""
+    """Return the highest recall that a flat model, whose spans never overlap, could reach on `gold`."""
     reachable = total = 0
     for document in gold:
         free_from = 0
@@ -56,19 +57,19 @@ def flat_recall_ceiling(gold: Sequence[Document]) -> float:
     return reachable / total if total else 1.0
 
 
-def _bootstrap(gold: Sequence[Document], predicted: Sequence[Document]) -> dict[str, list[float]]:
-    """95% percentile intervals. Texts are resampled, or whole dialogues, whose turns are not independent."""
+def _bootstrap_intervals(gold: Sequence[Document], predicted: Sequence[Document]) -> dict[str, list[float]]:
+    """Return 95% percentile intervals. A dialogue is resampled as a whole, because its turns are not independent."""
     pairs = zip(map(span_keys, gold), map(span_keys, predicted), strict=True)
     counts = [(len(expected & found), len(found), len(expected)) for expected, found in pairs]
     units = [sum_counts(counts[index] for index in unit) for unit in independent_units(gold)]
-    # Units with equal counts are drawn as one kind, so the cost does not grow with the corpus.
+    # Texts or dialogues with equal counts are grouped, so the cost of resampling does not grow with the corpus.
     kinds, sizes = np.unique(units or [sum_counts([])], axis=0, return_counts=True)
     totals = np.random.default_rng(0).multinomial(sizes.sum(), sizes / sizes.sum(), RESAMPLES) @ kinds
     samples = [Counts(*total).scores() for total in totals.tolist()]
     return {name: np.percentile([sample[name] for sample in samples], [2.5, 97.5]).tolist() for name in _MEASURES}
 
 
-def _by_familiarity(
+def _score_seen_and_unseen(
     gold: Sequence[Document], predicted: Sequence[Document], train: Sequence[Document]
 ) -> dict[str, Any]:
     known = {comparable(entity.text) for document in train for entity in document.entities}

@@ -1,4 +1,4 @@
-"""Making a score the share of such entities that are right, and measuring how nearly it is."""
+"""Calibration of entity scores, so that about 80% of the entities with a score of 0.8 are correct."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
@@ -13,13 +13,13 @@ Outcome = tuple[float, bool]
 """A predicted entity's score, and whether it was right."""
 
 BINS = 10
-# Nearer to 0 or 1 than this, a probability's log odds are mostly rounding, which calibration would magnify.
+# This close to 0 or 1, a probability's log odds are mostly rounding error, which calibration would magnify.
 _MARGIN = 1e-3
-_LEAST_SLOPE = 0.05  # A higher probability always keeps the higher score.
+_LEAST_SLOPE = 0.05  # A positive slope keeps the order of the scores.
 
 
 class Calibration(NamedTuple):
-    """Platt scaling: a straight line in log odds."""
+    """Platt scaling: a linear function of the log odds."""
 
     slope: float
     offset: float
@@ -38,7 +38,7 @@ def outcomes(gold: Iterable[Document], predicted: Iterable[Document]) -> list[Ou
 
 
 def fit_calibration(seen: Sequence[Outcome]) -> Calibration:
-    """The likeliest line, under a unit Gaussian prior on changing nothing, so that a small dev set changes little."""
+    """Fit Platt scaling. A unit Gaussian prior centred on the identity keeps the change small on a small dev set."""
     from scipy.optimize import minimize
 
     scores, right = np.array(sorted(seen), np.float64).reshape(-1, 2).T
@@ -53,7 +53,7 @@ def fit_calibration(seen: Sequence[Outcome]) -> Calibration:
 
 
 def reliability(seen: Sequence[Outcome]) -> dict[str, Any]:
-    """The expected calibration error over equally wide bins of scores, and each bin that is not empty."""
+    """Return the expected calibration error over equal-width score bins, and the figures of each non-empty bin."""
     scores, right = np.array(seen, np.float64).reshape(-1, 2).T
     places = np.minimum((scores * BINS).astype(int), BINS - 1)
     bins = [

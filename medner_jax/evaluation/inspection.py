@@ -1,4 +1,4 @@
-"""What `medner inspect` finds in a corpus before anything is trained on it."""
+"""The corpus statistics and checks behind `medner inspect`."""
 
 import itertools
 from collections import Counter, defaultdict
@@ -20,14 +20,14 @@ UNLABELLED = "(unlabelled)"
 def inspect(splits: Mapping[str, Sequence[Document]], vocabulary: Vocabulary | None) -> dict[str, Any]:
     everything = list(itertools.chain(*splits.values()))
     return {
-        "splits": {name: _counts(documents) for name, documents in splits.items()},
-        "leakage": _leakage(splits),
-        "inconsistent": _inconsistent(everything),
-        "unknown_characters": None if vocabulary is None else _unknown(everything, vocabulary),
+        "splits": {name: _split_statistics(documents) for name, documents in splits.items()},
+        "leakage": _measure_leakage(splits),
+        "inconsistent": _find_inconsistent_labels(everything),
+        "unknown_characters": None if vocabulary is None else _count_unknown_characters(everything, vocabulary),
     }
 
 
-def _counts(documents: Sequence[Document]) -> dict[str, Any]:
+def _split_statistics(documents: Sequence[Document]) -> dict[str, Any]:
     entities = [entity for document in documents for entity in document.entities]
     pairs = [
         (document.entities[a], document.entities[b])
@@ -54,8 +54,8 @@ def _counts(documents: Sequence[Document]) -> dict[str, Any]:
     }
 
 
-def _leakage(splits: Mapping[str, Sequence[Document]]) -> list[dict[str, Any]]:
-    """For each pair of splits, how much of the later is also in the earlier."""
+def _measure_leakage(splits: Mapping[str, Sequence[Document]]) -> list[dict[str, Any]]:
+    """For each pair of splits, measure how many texts and mentions of the later split are also in the earlier one."""
     found = []
     for (earlier, first), (later, second) in itertools.combinations(splits.items(), 2):
         texts = {comparable(document.text) for document in first}
@@ -67,8 +67,8 @@ def _leakage(splits: Mapping[str, Sequence[Document]]) -> list[dict[str, Any]]:
     return found
 
 
-def _inconsistent(documents: Sequence[Document]) -> list[dict[str, Any]]:
-    """Strings with several types, or that also stand outside any entity; the most disputed first."""
+def _find_inconsistent_labels(documents: Sequence[Document]) -> list[dict[str, Any]]:
+    """Return the strings that have several types or also occur unlabelled, with the most disagreements first."""
 
     def searchable(text: str) -> str:
         return fold(text).encode("utf-8", "replace").decode()
@@ -76,7 +76,7 @@ def _inconsistent(documents: Sequence[Document]) -> list[dict[str, Any]]:
     uses: dict[str, Counter[str]] = defaultdict(Counter)
     for entity in (entity for document in documents for entity in document.entities):
         uses[searchable(entity.text)][entity.label] += 1
-    # One character is mostly part of some other word.
+    # Single characters are not searched for, because they are usually part of another word.
     terms = [term for term in uses if len(term) > 1]
     matcher = ahocorasick_rs.AhoCorasick(terms, matchkind=ahocorasick_rs.MatchKind.LeftmostLongest)
     for document in documents:
@@ -92,7 +92,7 @@ def _inconsistent(documents: Sequence[Document]) -> list[dict[str, Any]]:
     return [{"text": term, "labels": dict(labels.most_common())} for term, labels in disputed if len(labels) > 1]
 
 
-def _unknown(documents: Sequence[Document], vocabulary: Vocabulary) -> dict[str, int]:
+def _count_unknown_characters(documents: Sequence[Document], vocabulary: Vocabulary) -> dict[str, int]:
     characters: Counter[str] = Counter()
     for document in documents:
         characters.update(document.text)

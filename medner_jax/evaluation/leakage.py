@@ -1,7 +1,7 @@
-"""Knowing a model's training texts again, so that they are left out of its scores.
+"""Recognition of a model's training texts, so that they can be left out of its scores.
 
-A model may be given to others, so it stores no text and no full hash. Each text becomes one number in a range so
-small that one wrong guess in 100,000 matches too. That cannot be turned back into a text.
+A model may be shared, so it stores no text and no full hash. Each text is hashed to one number, in a range so small
+that one in 100,000 other texts matches by chance. The text cannot be recovered from that number.
 """
 
 import hashlib
@@ -19,32 +19,35 @@ _SHORTEST_TELLING_TURN = 20  # Many dialogues share a short turn, such as 好的
 
 
 class _Sketch(NamedTuple):
-    """The texts of one training set."""
+    """The short hashes of one training set's texts."""
 
     salt: str
     size: int
     numbers: frozenset[int]
 
     def holds(self, key: str) -> bool:
-        return _number(key, self.salt, self.size) in self.numbers
+        return _hash_key(key, self.salt, self.size) in self.numbers
 
 
 @dataclass(frozen=True)
 class TrainingTexts:
-    """Texts are the same if they differ only in script, case, width or spacing. `|` joins two models' texts."""
+    """The hashed training texts of a model. `|` combines those of two models.
+
+    Two texts count as the same if they differ only in script (traditional or simplified), case, width or spacing.
+    """
 
     sketches: tuple[_Sketch, ...] = ()
 
     @classmethod
     def of(cls, documents: Sequence[Document]) -> "TrainingTexts":
-        keys = sorted({key for _, key in _keys(documents)})
-        salt = hashlib.blake2b(_encoded("\0".join(keys)), digest_size=8).hexdigest()
+        keys = sorted({key for _, key in _comparison_keys(documents)})
+        salt = hashlib.blake2b(_to_bytes("\0".join(keys)), digest_size=8).hexdigest()
         size = _WRONG_GUESSES_PER_MATCH * max(len(keys), 1)
-        return cls((_Sketch(salt, size, frozenset(_number(key, salt, size) for key in keys)),))
+        return cls((_Sketch(salt, size, frozenset(_hash_key(key, salt, size) for key in keys)),))
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any] | None) -> "TrainingTexts":
-        """A model that 0.1.0 made has no record."""
+        """Restore what `record` returned. None gives an empty result: models from version 0.1.0 have no record."""
         sets = record["sets"] if record else ()
         return cls(tuple(_Sketch(s["salt"], s["size"], frozenset(map(int, s["numbers"].split()))) for s in sets))
 
@@ -59,9 +62,12 @@ class TrainingTexts:
         return TrainingTexts(tuple(dict.fromkeys(self.sketches + other.sketches)))
 
     def find(self, documents: Sequence[Document]) -> list[bool]:
-        """Whether each was trained on. A turn was if its whole dialogue was, or if it is long and was by itself."""
+        """Return, for each document, whether the model was trained on it.
+
+        A turn counts if its whole dialogue was in the training data, or if the turn is long and was there itself.
+        """
         found = [False] * len(documents)
-        for indices, key in _keys(documents):
+        for indices, key in _comparison_keys(documents):
             if any(sketch.holds(key) for sketch in self.sketches):
                 for index in indices:
                     found[index] = True
@@ -72,8 +78,8 @@ def held_out(documents: Sequence[Document], trained_on: Sequence[bool]) -> list[
     return [document for document, is_known in zip(documents, trained_on, strict=True) if not is_known]
 
 
-def _keys(documents: Sequence[Document]) -> Iterator[tuple[list[int], str]]:
-    """What is compared, each with the documents that it stands for."""
+def _comparison_keys(documents: Sequence[Document]) -> Iterator[tuple[list[int], str]]:
+    """Yield (document indices, string to hash) for each text, each whole dialogue and each long turn."""
     for unit in independent_units(documents):
         texts = [comparable(documents[index].text) for index in unit]
         yield unit, "\n".join(texts)
@@ -81,9 +87,9 @@ def _keys(documents: Sequence[Document]) -> Iterator[tuple[list[int], str]]:
             yield from (([i], text) for i, text in zip(unit, texts, strict=True) if len(text) >= _SHORTEST_TELLING_TURN)
 
 
-def _number(key: str, salt: str, size: int) -> int:
-    return int.from_bytes(hashlib.blake2b(_encoded(key), digest_size=8, key=salt.encode()).digest()) % size
+def _hash_key(key: str, salt: str, size: int) -> int:
+    return int.from_bytes(hashlib.blake2b(_to_bytes(key), digest_size=8, key=salt.encode()).digest()) % size
 
 
-def _encoded(text: str) -> bytes:
+def _to_bytes(text: str) -> bytes:
     return text.encode("utf-8", "surrogatepass")

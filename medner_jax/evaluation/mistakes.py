@@ -1,4 +1,4 @@
-"""Sorting a model's errors into kinds."""
+"""Classification of a model's errors: wrong boundary, wrong type, missed or spurious."""
 
 import bisect
 import itertools
@@ -24,7 +24,7 @@ class Mistake(NamedTuple):
 
 
 def find_mistakes(gold: Document, predicted: Document) -> list[Mistake]:
-    """Each wrong prediction and each gold entity not found is in exactly one mistake, in reading order."""
+    """Return the mistakes in reading order. Each wrong prediction and each missed gold entity is in exactly one."""
     right = span_keys(gold) & span_keys(predicted)
     unfound, wrong = ([e for e in d.entities if (e.start, e.end, e.label) not in right] for d in (gold, predicted))
 
@@ -49,7 +49,7 @@ def find_mistakes(gold: Document, predicted: Document) -> list[Mistake]:
 
 
 def overlapping_pairs(left: Sequence[Entity], right: Sequence[Entity]) -> Iterator[tuple[int, int]]:
-    """The indices of each overlapping pair, from two lists in reading order."""
+    """Yield (left index, right index) for each pair of overlapping entities. Both lists must be in reading order."""
     starts = [entity.start for entity in right]
     reach = list(itertools.accumulate((entity.end for entity in right), max))
     for index, entity in enumerate(left):

@@ -1,4 +1,4 @@
-"""An analysis in words, and as a page on which to browse the errors."""
+"""Evaluation results as sentences, and as an HTML page for browsing the errors."""
 
 import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
@@ -22,7 +22,7 @@ label { display: inline-block; margin: .15rem .8rem .15rem 0; cursor: pointer; }
 
 
 def describe_scores(scores: Mapping[str, Any]) -> list[str]:
-    """What the table of scores does not say, a sentence to a line."""
+    """Return lines of text that describe the results that are not in the table of scores."""
     low, high = scores["interval"]["f1"]
     errors = ", ".join(f"{count:,} {kind}" for kind, count in scores["errors"].items())
     lines = [
@@ -52,7 +52,7 @@ def describe_scores(scores: Mapping[str, Any]) -> list[str]:
 
 
 def describe_leakage(scores: Mapping[str, Any]) -> str:
-    """Empty if no text was left out."""
+    """Describe the training texts that were left out of the scores. Return "" if there were none."""
     if not (count := scores.get("texts_also_in_train")):
         return ""
     return (
@@ -70,7 +70,7 @@ def describe_status(status: Mapping[str, Any]) -> str:
 
 
 def report_page(scores: Mapping[str, Any], scored: Mapping[int, tuple[Document, Document]]) -> Iterator[str]:
-    """`scored` has the gold and the prediction for each text, by its number."""
+    """Yield the HTML report in pieces. `scored` maps each text's number to its gold and predicted documents."""
     labels = {label: f"t{index}" for index, label in enumerate(scores["per_type"])}
     # Radio buttons and :has do the filtering, so the page needs no script.
     filters = "".join(
@@ -83,10 +83,10 @@ def report_page(scores: Mapping[str, Any], scored: Mapping[int, tuple[Document, 
         yield f"<table>{_row(header, 'th')}{''.join(_row(row, 'td') for row in rows)}</table>\n<h2>Errors</h2>\n"
         kinds = {kind: f"{kind} ({count:,})" for kind, count in scores["errors"].items()}
         types = {name: label for label, name in labels.items()}
-        yield f"<nav>{_choices('kind', kinds)}<br>{_choices('label', types)}</nav>\n"
+        yield f"<nav>{_radio_buttons('kind', kinds)}<br>{_radio_buttons('label', types)}</nav>\n"
         for number, pair in scored.items():
             for mistake in find_mistakes(*pair):
-                yield _article(number, pair[0].text, mistake, labels)
+                yield _mistake_html(number, pair[0].text, mistake, labels)
 
     return page("Evaluation", body(), _STYLE + filters)
 
@@ -95,7 +95,7 @@ def _row(cells: Sequence[object], tag: str) -> str:
     return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"
 
 
-def _choices(group: str, choices: Mapping[str, str]) -> str:
+def _radio_buttons(group: str, choices: Mapping[str, str]) -> str:
     buttons = [
         f'<label><input type="radio" name="{group}" id="{name}"> {escape(shown)}</label>'
         for name, shown in choices.items()
@@ -103,7 +103,7 @@ def _choices(group: str, choices: Mapping[str, str]) -> str:
     return f'<label><input type="radio" name="{group}" checked> every {group}</label>{"".join(buttons)}'
 
 
-def _article(number: int, text: str, mistake: Mistake, labels: Mapping[str, str]) -> str:
+def _mistake_html(number: int, text: str, mistake: Mistake, labels: Mapping[str, str]) -> str:
     involved = [entity for entity in mistake[1:] if entity]
     first = max(min(entity.start for entity in involved) - _CONTEXT, 0)
     after = max(entity.end for entity in involved) + _CONTEXT

@@ -15,7 +15,7 @@ class Counts(NamedTuple):
     gold: int
 
     def scores(self) -> dict[str, float]:
-        """As fractions, and 0 where there is nothing to divide by."""
+        """Return precision, recall and F1 as fractions. A score whose denominator is zero is 0."""
         return {
             "precision": self.correct / max(self.predicted, 1),
             "recall": self.correct / max(self.gold, 1),
@@ -32,7 +32,7 @@ def count_by_type(gold: Iterable[Document], predicted: Iterable[Document]) -> di
 
 
 def count_keys(gold: Iterable[set], predicted: Iterable[set]) -> dict[str, Counts]:
-    """Each text's keys, counted by their last part."""
+    """Count correct, predicted and gold keys, given one set for each text. Keys are grouped by their last element."""
     tallies: Sequence[Counter[str]] = (Counter(), Counter(), Counter())
     for expected, found in zip(gold, predicted, strict=True):
         for tally, spans in zip(tallies, (expected & found, found, expected), strict=True):
@@ -45,7 +45,7 @@ def sum_counts(counts: Iterable[Sequence[int]]) -> Counts:
 
 
 def summarise(by_type: dict[str, Counts]) -> dict[str, Any]:
-    """Micro-averaged scores, and each type's. `support` is the number of gold entities."""
+    """Return the micro-averaged scores and the scores of each type. `support` is the number of gold entities."""
     total = sum_counts(by_type.values())
     per_type = {label: {**counts.scores(), "support": counts.gold} for label, counts in by_type.items()}
     return {**total.scores(), "support": total.gold, "per_type": per_type}

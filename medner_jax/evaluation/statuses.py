@@ -1,4 +1,4 @@
-"""Scores for status: on the gold spans, and from end to end, where span, type and status must all be right."""
+"""Status scores, both on the gold spans and end to end, where span, type and status must all be correct."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,7 +8,10 @@ from medner_jax.records import STATUSES, Document
 
 
 def count_statuses(gold: Sequence[Document], found: Sequence[Document]) -> dict[str, Counts]:
-    """By status, over the types that have one in `gold`. A gold span without a status counts for nothing."""
+    """Return the counts for each status, over the types that have statuses in `gold`.
+
+    A gold span without a status is ignored, and so is a prediction of that span.
+    """
     labels = {entity.label for document in gold for entity in document.entities if entity.status in STATUSES}
 
     def keys(document: Document, expected: Document) -> set[tuple]:
@@ -20,7 +23,7 @@ def count_statuses(gold: Sequence[Document], found: Sequence[Document]) -> dict[
 
 
 def summarise_statuses(by_status: dict[str, Counts]) -> dict[str, Any]:
-    """Micro scores, each status's, and their unweighted mean over the statuses that the gold has."""
+    """Return the micro-averaged scores, the scores of each status, and the macro-F1 over the gold statuses."""
     scores = summarise(by_status)
     own = scores["per_status"] = scores.pop("per_type")
     f1s = [each["f1"] for each in own.values() if each["support"]]

@@ -1,4 +1,4 @@
-"""Systems compared over seeds or folds, and the tables and plots that come of it. Defining one needs no JAX."""
+"""Experiments that compare systems over seeds or folds, with tables and plots. Defining one does not import JAX."""
 
 from medner_jax.experiments.design import Experiment, Prompting, System, named_experiment
 

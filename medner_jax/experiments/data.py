@@ -1,4 +1,4 @@
-"""The corpora of an experiment: its one split or its folds, other corpora to transfer to, and views of their gold."""
+"""The data of an experiment: its split or folds, its transfer targets, and conversions of the gold labels."""
 
 import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
@@ -19,24 +19,35 @@ from medner_jax.records import Document, join_files
 
 
 def corpora_of(experiment: Experiment, data: str, options: ReadConfig) -> list[Corpus]:
-    """One, or one for each fold. A fold is the test set, and a tenth of the rest chooses the weights."""
+    """Return one corpus, or one for each cross-validation fold.
+
+    Each fold is the test set once. A tenth of the other folds is then the dev set, which selects the checkpoint.
+    """
     if not experiment.folds:
         return [load_corpus(data, options, shares=experiment.shares)]
     splits = reviewed_splits(load_splits(data, options))
-    pooled = _joined(corpus_name(data), (split for name, split in splits.items() if name != "test" or len(splits) == 1))
+    pooled = _join_splits(
+        corpus_name(data), (split for name, split in splits.items() if name != "test" or len(splits) == 1)
+    )
     folds = divide(pooled, (1,) * experiment.folds)
-    rests = (_joined(f"the other folds of {pooled.source}", (o for o in folds if o is not fold)) for fold in folds)
+    rests = (_join_splits(f"the other folds of {pooled.source}", (o for o in folds if o is not fold)) for fold in folds)
     return [corpus_of({"train": rest, "test": fold}, data) for rest, fold in zip(rests, folds, strict=True)]
 
 
-def _joined(source: str, splits: Iterable[Split]) -> Split:
-    """A split with no entities at all has not been labelled."""
+def _join_splits(source: str, splits: Iterable[Split]) -> Split:
+    """Concatenate the splits. A split with no entities at all is taken to be unlabelled, and is left out."""
     return Split(source, join_files({str(n): split.documents for n, split in enumerate(splits) if split.labels}))
 
 
 def target_of(data: str, options: ReadConfig, corpus: Corpus, renamed: Mapping[str, str]) -> Split:
-    """All of another corpus that was not trained on, with only the types that it shares, under our names."""
-    whole, known = _joined(corpus_name(data), reviewed_splits(load_splits(data, options)).values()), corpus.train.labels
+    """Load all splits of another corpus as one test set, without the texts in the train and dev sets of `corpus`.
+
+    Only the types that both corpora have are kept, and they get the names that `corpus` uses.
+    """
+    whole, known = (
+        _join_splits(corpus_name(data), reviewed_splits(load_splits(data, options)).values()),
+        corpus.train.labels,
+    )
     ours = {label.casefold(): label for label in known}
     shared = {label: name for label in whole.labels if (name := ours.get(renamed.get(label, label).casefold()))}
     if not shared:
@@ -56,7 +67,7 @@ def target_of(data: str, options: ReadConfig, corpus: Corpus, renamed: Mapping[s
 
 
 def rename_types(documents: Iterable[Document], names: Mapping[str, str]) -> list[Document]:
-    """Entities of other types are dropped."""
+    """Rename the entity types in `names`, and drop the entities of all other types."""
     return [
         document.with_entities(
             dataclasses.replace(e, label=names[e.label]) for e in document.entities if e.label in names
@@ -66,7 +77,7 @@ def rename_types(documents: Iterable[Document], names: Mapping[str, str]) -> lis
 
 
 def findings_of(corpus: Corpus, config: Config) -> tuple[str, ...]:
-    """With the type that PS and NS turn into."""
+    """Return the types that get a status. They include "symptom", the type that PS and NS are converted to."""
     found = config.findings or findings_among(corpus.train.labels, labels_with_statuses(corpus.train.documents))
     return (*found, "symptom")
 
@@ -87,7 +98,10 @@ def convert_for_system(system: System, split: Split, findings: Sequence[str]) ->
 def keep_presented_symptoms(
     documents: Sequence[Document], findings: Sequence[str], *, by_status: bool
 ) -> list[Document]:
-    """Only the symptoms that are claimed for the patient, all as PS."""
+    """Keep only the symptoms that are labelled as present, and give them all the type PS (presented symptom).
+
+    Without `by_status`, every entity of a type in `findings` counts as present.
+    """
 
     def is_claimed(label: str, status: str | None) -> bool:
         if label in ("PS", "NS", "US"):

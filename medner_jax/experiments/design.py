@@ -1,4 +1,4 @@
-"""What an experiment is: its systems, and its protocol."""
+"""The definition of an experiment: its systems and its protocol."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,24 +15,26 @@ class Prompting:
     """Zero-shot prompting of a chat model, in place of a config."""
 
     types: Literal["all", "five"] = "all"
-    """five: body, symptom, check, disease and treatment. Only those types' gold is scored."""
+    """With "five", only body, symptom, check, disease and treatment are prompted for and scored."""
 
 
 @dataclass(frozen=True)
 class System:
-    """One row of the table. Rows whose configs have the same name and `negation` share their runs."""
+    """One row of the results table. Rows with the same config name and the same `negation` share their runs."""
 
     name: str
     config: Config | Prompting
     published: str = ""
-    """The paper's F1, to stand beside ours."""
+    """The paper's F1, which is shown next to ours."""
     seeds: int | None = None
-    """In place of the experiment's."""
+    """The number of seeds, if it differs from the experiment's."""
     negation: Literal["chunks", "blind"] | None = None
     """Rewrites the corpus first, as `medner convert --negation` does."""
     scored: Literal["all", "presented", "presented by status"] = "all"
-    """presented scores only the symptoms that the patient has. A blind model claims every symptom that it finds,
-    unless its status is consulted.
+    """"presented" scores only the symptoms that the patient has.
+
+    A negation-blind model then counts every symptom that it finds as present. With "presented by status", only the
+    symptoms whose predicted status is present count.
     """
 
     @property
@@ -48,13 +50,13 @@ class Experiment:
     systems: Sequence[System]
     seeds: int = 1
     folds: int = 0
-    """Cross-validation over train and dev together; 0 keeps the one split."""
+    """The number of cross-validation folds, made from train and dev together. With 0, the usual split is used."""
     shares: tuple[int, ...] = (3, 1, 1)
-    """How data that comes as one file is divided into train, dev and perhaps test."""
+    """The proportions in which a single data file is split into train, dev and, optionally, test."""
     transfer: bool = False
-    """Score on all of each --target corpus, on the types that it shares with the training data."""
+    """Score on the whole of each --target corpus, using only the types that it shares with the training data."""
     reference: str | None = None
-    """The system from which differences are taken, and which gets the table of types; by default the first."""
+    """The system that the others are compared with, and whose per-type scores are reported. By default, the first."""
     published_on: str = ""
     """The corpus and encoder of the published figures."""
     published_types: Mapping[str, float] = field(default_factory=dict)
@@ -71,5 +73,5 @@ class Experiment:
 
 
 def named_experiment(name: str | Path) -> Experiment:
-    """The experiment in a Python file, or the shipped one with this bare name."""
+    """Load an experiment from a Python file, or a shipped experiment by its name."""
     return from_file(name, Experiment, "experiment", within="experiments")[0]

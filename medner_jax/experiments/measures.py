@@ -1,4 +1,4 @@
-"""What is kept of one run on one gold set: counts, and no text."""
+"""The stored results of one run on one gold set. They hold counts and no text."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -15,25 +15,28 @@ from medner_jax.records import Document, independent_units
 class Measures:
     encoder: str
     units: Sequence[Sequence[int]]
-    """Correct, predicted and gold entities in each text or dialogue."""
+    """The numbers of correct, predicted and gold entities in each text or dialogue."""
     types: dict[str, Sequence[int]]
-    """The same for each type."""
+    """The numbers of correct, predicted and gold entities of each type."""
     with_fragments: Sequence[int] | None = None
-    """The same in all, if ill-formed runs of tags count as entities."""
+    """The total correct, predicted and gold counts when ill-formed tag sequences (fragments) count as entities."""
     illegal_paths: int | None = None
-    """Texts whose tags hold such a run."""
+    """The number of texts whose predicted tags contain an ill-formed sequence."""
     seconds: float | None = None
     curve: Sequence[Sequence[float]] = ()
-    """Epoch and dev F1."""
+    """Pairs of epoch and dev F1."""
     losses: Sequence[Sequence[float]] = ()
-    """Epoch and training loss."""
+    """Pairs of epoch and training loss."""
     notes: dict[str, int] = field(default_factory=dict)
 
 
 def counts_of(
     gold: Sequence[Document], predicted: Sequence[Document], invented: Sequence[Sequence[str]] = ()
 ) -> tuple[list[Sequence[int]], dict[str, Sequence[int]]]:
-    """By unit and by type. `invented` has, for each text, the types of mentions that it does not hold: all wrong."""
+    """Return the counts for each text or dialogue, and the counts for each type.
+
+    `invented` lists, for each text, the types of predicted mentions that do not occur in it. Each is a false positive.
+    """
     each = [count_by_type([expected], [found]) for expected, found in zip(gold, predicted, strict=True)]
     for own, labels in zip(each, invented, strict=False):
         for label in labels:
@@ -46,9 +49,10 @@ def counts_of(
 
 
 def difference(folds: Sequence[tuple[Sequence[Measures], Sequence[Measures]]]) -> tuple[float, float, float]:
-    """One system's mean F1 less another's, and its 95% interval. Each fold has both systems' runs, one for a seed.
+    """Return the first system's mean F1 minus the second's, and the bounds of its 95% paired-bootstrap interval.
 
-    Both are scored on the same resampled texts. Their seeds are resampled too, so one seed shows no seed noise.
+    Each fold holds both systems' runs, one for each seed. Both systems are scored on the same resampled texts. Seeds
+    are resampled too, so with only one seed the interval does not include the variation between seeds.
     """
     random, observed, samples = np.random.default_rng(0), [], []
     for sides in folds:

@@ -1,4 +1,4 @@
-"""From an experiment and the user's choices to a checked Plan. Nothing is trained here."""
+"""Turning an experiment and the user's options into a validated Plan. Nothing is trained here."""
 
 import dataclasses
 from collections.abc import Mapping, Sequence
@@ -26,7 +26,7 @@ def choose_systems(
     seeds: int | None = None,
     has_endpoint: bool = False,
 ) -> Experiment:
-    """Applies the settings to every system, and leaves out the systems that are not wanted or cannot run."""
+    """Apply the settings to every system, and leave out the systems that are not wanted or cannot run."""
     if fixed := [name for name in _SET_FOR_EACH_RUN if name in settings]:
         raise MednerError(f"--{fixed[0]} belongs to one run, and an experiment has many. Leave it out.")
     known = [name for system in experiment.systems for name in (system.name, system.run_name)]
@@ -37,7 +37,7 @@ def choose_systems(
         if only and not {system.name, system.run_name} & set(only):
             continue
         if isinstance(config := system.config, Config):
-            config = config.override(_for_row(settings, config))
+            config = config.override(_settings_for_system(settings, config))
             if config.encoder.kind == "glove" and not config.encoder.vectors:
                 say(f"Left out {system.name}: it needs a file of vectors, as --encoder.vectors or in its config.")
                 continue
@@ -54,8 +54,11 @@ def choose_systems(
     return dataclasses.replace(experiment, systems=systems, reference=None, published_types={})
 
 
-def _for_row(settings: Mapping[str, Any], config: Config) -> dict[str, Any]:
-    """A file of vectors is for the GloVe rows, and raw text and word lists for the rows that learn from them."""
+def _settings_for_system(settings: Mapping[str, Any], config: Config) -> dict[str, Any]:
+    """Return the settings that apply to this system.
+
+    Only GloVe gets the vectors file. Unlabelled text and word lists go only to the systems that learn from them.
+    """
     kind = settings.get("encoder.kind", config.encoder.kind)
     uses = {
         "encoder.vectors": kind == "glove",
@@ -65,8 +68,8 @@ def _for_row(settings: Mapping[str, Any], config: Config) -> dict[str, Any]:
     return {name: value for name, value in settings.items() if uses.get(name, True)}
 
 
-def _check_rows(experiment: Experiment, corpus: Corpus, endpoint: Endpoint | None) -> None:
-    """Now, rather than when a row's turn comes."""
+def _check_systems(experiment: Experiment, corpus: Corpus, endpoint: Endpoint | None) -> None:
+    """Check every system's data, files and dependencies now, so that a problem does not appear hours later."""
     for words in {system.config.words for system in experiment.systems if isinstance(system.config, Config)} - {()}:
         read_words(words, corpus.train)
     for system in experiment.systems:
@@ -95,7 +98,7 @@ def plan_experiment(
     test: bool = True,
     is_part: bool = False,
 ) -> Plan:
-    """Reads the data and checks every row. `run_experiment` takes the result.
+    """Read the data, check every system, and return the plan for `run_experiment`.
 
     With `folds` or `is_part`, the tables get a folder of their own, so that they do not replace the whole experiment's.
     """
@@ -109,7 +112,7 @@ def plan_experiment(
     if any(isinstance(system.config, Config) and system.config.unlabelled for system in experiment.systems):
         options = options.for_annotations()
     corpora = corpora_of(experiment, data, options)[:folds]
-    _check_rows(experiment, corpora[0], endpoint)
+    _check_systems(experiment, corpora[0], endpoint)
     others = [target_of(target, options, corpora[0], same_types or {}) for target in targets]
     if len({other.source for other in others}) < len(others):
         raise MednerError("Two of the --target corpora have the same name. Rename one.")

@@ -1,4 +1,4 @@
-"""The main paper's baseline: asking a chat model, with no examples, through an OpenAI-compatible endpoint."""
+"""The main paper's baseline: zero-shot prompting of a chat model through an OpenAI-compatible endpoint."""
 
 import hashlib
 import json
@@ -20,7 +20,7 @@ from medner_jax.text import fold
 
 KEY_VARIABLE = "MEDNER_LLM_KEY"
 
-_CACHE_VERSION = 2  # Raise it when replies are judged differently.
+_CACHE_VERSION = 2  # Increase this when the parsing of replies changes.
 _FAILURES_IN_A_ROW = 5
 _UNKNOWN_TYPE = "(unknown type)"
 _MEANINGS = {
@@ -30,7 +30,7 @@ _MEANINGS = {
     "pos": "可能性", "pre": "注意事项", "rea": "原因", "sig": "体征", "sur": "手术", "sym": "症状",
     "tev": "检查结果", "pro": "医疗操作", "ite": "检验项目",
 }  # fmt: skip
-# The paper's 26 types have none called treatment, so surgery stands for it there.
+# None of the paper's 26 types is called treatment, so its surgery type is used instead.
 _FIVE = ("body", "bod", "symptom", "sym", "check", "che", "test", "ite", "disease", "dis", "treatment", "sur", "pro")
 
 
@@ -68,7 +68,10 @@ def prompt_for(labels: Sequence[str]) -> str:
 
 
 def measure_prompting(gold: Sequence[Document], labels: Sequence[str], endpoint: Endpoint, cache: Path) -> Measures:
-    """A text whose request fails has no entities, so all its gold is missed. It is asked again on the next run."""
+    """Prompt the model for each text and score its replies, which are cached in `cache`.
+
+    If a request fails, all gold entities of that text count as missed. The request is sent again on the next run.
+    """
     prompt, answers, unreached = prompt_for(labels), [], []
     in_a_row = 0
     cache.mkdir(parents=True, exist_ok=True)
@@ -108,7 +111,8 @@ def measure_prompting(gold: Sequence[Document], labels: Sequence[str], endpoint:
 def _client(endpoint: Endpoint) -> Any:
     import openai
 
-    # Texts go where the user said, by no redirect or system proxy, and nothing meant for OpenAI is sent elsewhere.
+    # Redirects and system proxies are off, so texts go only to the user's URL. The OpenAI key, organisation and project
+    # from the environment are not sent.
     return openai.OpenAI(
         base_url=endpoint.url,
         api_key=os.environ.get(KEY_VARIABLE) or "none",
@@ -120,7 +124,7 @@ def _client(endpoint: Endpoint) -> Any:
 
 
 def _ask(client: Any, endpoint: Endpoint, prompt: str, text: str) -> tuple[str, str | None]:
-    """The reply, or what went wrong. A server's own message may quote the text, so it is not passed on."""
+    """Return (reply, None), or ("", error name). The server's error message is dropped: it may quote the text."""
     import openai
 
     messages = [
@@ -132,14 +136,17 @@ def _ask(client: Any, endpoint: Endpoint, prompt: str, text: str) -> tuple[str, 
             model=endpoint.model, messages=messages, temperature=0, max_tokens=endpoint.max_tokens
         )
         choice = completion.choices[0]
-        # What a reply had said when it was cut off is no answer, even if a list can be found in it.
+        # A truncated or filtered reply is discarded, even if it contains a list.
         return "" if choice.finish_reason in ("length", "content_filter") else choice.message.content or "", None
     except (openai.OpenAIError, AttributeError, IndexError, TypeError, ValueError) as error:
         return "", " ".join(filter(None, (type(error).__name__, str(getattr(error, "status_code", "")))))
 
 
 def align_mentions(text: str, reply: str, labels: Sequence[str]) -> dict[str, Any] | None:
-    """Offsets for every occurrence of each mention, the longest first; None if the reply is not the list asked for."""
+    """Find every occurrence in `text` of each mention in the reply. On overlap, the longest wins.
+
+    Return the spans and the types of the invented mentions, or None if the reply is not the requested JSON list.
+    """
     reply = reply.rpartition("</think>")[2]
     if "<think>" in reply:
         return None

@@ -13,9 +13,9 @@ from medner_jax.files import publishing
 from medner_jax.render.tables import Cell, Interval, Spread, as_csv, as_latex, as_markdown
 
 Runs = dict[int, list[Measures]]
-"""By fold, one for each seed."""
+"""Maps each fold to its runs, one for each seed."""
 Results = dict[str, dict[str, Runs]]
-"""By gold set, and then by system."""
+"""Maps the name of a gold set, and then the name of a system, to that system's runs."""
 
 _PUBLISHED = "Paper's F1 (another corpus and encoder)"
 _SCORES = {"P": "precision", "R": "recall", "F1": "f1"}
@@ -82,8 +82,8 @@ def _system_rows(
         row |= _scores([sum_counts(run.units) for run in runs])
         theirs = results.get(reference, {})
         folds = [(own, theirs[fold]) for fold, own in results[system.name].items() if fold in theirs]
-        # A system that is scored on other gold, such as five types alone, cannot be paired.
-        if system.name != reference and folds and all(_gold(a[0]) == _gold(b[0]) for a, b in folds):
+        # The paired bootstrap needs the same gold entities, which a system that is scored on five types lacks.
+        if system.name != reference and folds and all(_gold_counts(a[0]) == _gold_counts(b[0]) for a, b in folds):
             row["ΔF1"] = Interval(*(100 * value for value in difference(folds)))
         if lenient := [run.with_fragments for run in runs if run.with_fragments]:
             row["F1 with fragments"] = _scores(lenient)["F1"]
@@ -93,7 +93,7 @@ def _system_rows(
         yield row | ({_PUBLISHED: system.published} if system.published else {})
 
 
-def _gold(run: Measures) -> list[int]:
+def _gold_counts(run: Measures) -> list[int]:
     return [gold for _, _, gold in run.units]
 
 

@@ -1,4 +1,4 @@
-"""Running an experiment's systems in turn. Each run is an ordinary run folder, so everything resumes."""
+"""Running an experiment's systems one after another. Each run has an ordinary run folder, so it can be resumed."""
 
 import dataclasses
 import functools
@@ -43,13 +43,13 @@ class Plan:
     corpora: Sequence[Corpus]
     out: Path
     tables: Path
-    """Within `out`. Experiments that share their runs each have their own."""
+    """The folder for the tables, inside `out`. Experiments that share their runs have separate table folders."""
     targets: Sequence[Split] = field(default_factory=list)
     endpoint: Endpoint | None = None
     test: bool = True
 
     def jobs(self) -> list[Job]:
-        """Every system's first seed comes before any second, so that a stopped experiment has a whole table."""
+        """List the runs seed by seed, so that an experiment that is stopped early still has a row for each system."""
         systems, jobs = self.experiment.systems, []
         seeds = [1 if isinstance(s.config, Prompting) else s.seeds or self.experiment.seeds for s in systems]
         for seed in range(max(seeds)):
@@ -81,7 +81,7 @@ class Plan:
 
     @functools.cached_property
     def _golds(self) -> list[dict[str, Split]]:
-        """Systems are compared on the same texts: those that none of them was trained on."""
+        """Return each fold's gold sets, without any system's training texts, so all are scored on the same texts."""
         earlier, golds = TrainingTexts(), []
         for system in self.experiment.systems:
             earlier |= earlier_training_texts(system.config) if isinstance(system.config, Config) else TrainingTexts()
@@ -103,17 +103,17 @@ def _without_training_texts(split: Split, known: TrainingTexts) -> Split:
 
 
 def run_experiment(plan: Plan) -> tuple[str, list[str]]:
-    """Returns the report as Markdown, which is written again after each run, and the runs that failed.
+    """Run every job, and return the Markdown report and the names of the runs that failed.
 
-    One run's failure, such as a loss that stops being finite, does not hold up the others.
+    The report is rewritten after each run. A failed run, such as one whose loss becomes NaN, does not stop the others.
     """
-    _claim(plan.out)
+    _prepare_output_folder(plan.out)
     results: Results = {}
     jobs, report, failed = plan.jobs(), "", []
     for number, job in enumerate(jobs, start=1):
         say(f"\n[{number}/{len(jobs)}] {job.system.name}: {job.folder.name}")
         try:
-            for name, measures in _measures(job, plan):
+            for name, measures in _run_job(job, plan):
                 results.setdefault(name, {}).setdefault(job.system.name, {}).setdefault(job.fold, []).append(measures)
         except MednerError as error:
             say(f"This run failed: {error}")
@@ -123,14 +123,14 @@ def run_experiment(plan: Plan) -> tuple[str, list[str]]:
     return report, failed
 
 
-def _claim(out: Path) -> None:
+def _prepare_output_folder(out: Path) -> None:
     if out.exists() and not (out / _MARKER).is_file() and (out.is_file() or any(out.iterdir())):
         raise MednerError(f"{out} exists and is not an experiment's folder. Choose a new or empty --out.")
     write_json(out / _MARKER, {"format_version": 1})
     (out / ".gitignore").write_text("*\n", encoding="utf-8")
 
 
-def _measures(job: Job, plan: Plan) -> Iterator[tuple[str, Measures]]:
+def _run_job(job: Job, plan: Plan) -> Iterator[tuple[str, Measures]]:
     system, corpus, golds = job.system, plan.corpora[job.fold], plan.gold(job.fold)
     if isinstance(system.config, Prompting):
         assert plan.endpoint
@@ -139,7 +139,7 @@ def _measures(job: Job, plan: Plan) -> Iterator[tuple[str, Measures]]:
             labels = plan.endpoint.five_of(known) if system.config.types == "five" else known
             yield name, measure_prompting(gold.documents, labels, plan.endpoint, plan.out / "replies")
         return
-    # The run itself reports dev alone; the table's split is scored below.
+    # Training scores only the dev set. The gold sets for the table are scored below.
     config = system.config.override({"seed": system.config.seed + job.seed, "out": job.folder, "test": False})
     findings = findings_of(corpus, config)
     config = config.override({"findings": ()}) if system.negation else config
@@ -150,7 +150,7 @@ def _measures(job: Job, plan: Plan) -> Iterator[tuple[str, Measures]]:
         kept = job.folder / "measures" / f"{hashlib.sha256(json.dumps(identity).encode()).hexdigest()}.json"
         if not kept.exists():
             write_json(
-                kept, dataclasses.asdict(_measure(job, config, gold, findings, only_gold_types=bool(plan.targets)))
+                kept, dataclasses.asdict(_score_run(job, config, gold, findings, only_gold_types=bool(plan.targets)))
             )
         yield name, Measures(**read_json(kept))
 
@@ -161,11 +161,11 @@ def _train(config: Config, corpus: Corpus) -> None:
     from medner_jax.training.run import run
 
     run(config, corpus)
-    jax.clear_caches()  # Each system has programs of its own, which would otherwise pile up.
+    jax.clear_caches()  # Each system compiles its own programs, which would otherwise fill the memory.
     gc.collect()
 
 
-def _measure(job: Job, config: Config, gold: Split, findings: Sequence[str], *, only_gold_types: bool) -> Measures:
+def _score_run(job: Job, config: Config, gold: Split, findings: Sequence[str], *, only_gold_types: bool) -> Measures:
     from medner_jax.inference.building import build_recognizer
     from medner_jax.model.export import read_export
     from medner_jax.runtime.devices import training_devices

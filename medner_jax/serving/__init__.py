@@ -1,1 +1,1 @@
-"""A model over HTTP: the API, its page and the Label Studio backend. Nothing here logs or stores a text."""
+"""The HTTP service: the API, its web page and the Label Studio backend. Nothing here logs or stores a text."""

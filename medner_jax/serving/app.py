@@ -1,4 +1,4 @@
-"""The routes."""
+"""The FastAPI application and its routes."""
 
 import dataclasses
 import hashlib
@@ -36,14 +36,14 @@ _REFUSALS = {
 
 def make_app(recognizer: Recognizer, token: str | None = None, limits: Limits | None = None) -> ASGIApp:
     limits, batcher = limits or Limits(), Batcher(recognizer)
-    # FastAPI's own documentation pages load scripts from other sites.
+    # FastAPI's documentation pages are turned off, because they load scripts from other sites.
     app = FastAPI(
         title="medner-jax",
         version=version("medner-jax"),
         docs_url=None,
         redoc_url=None,
         responses={status: {"model": Problem, "description": about} for status, about in _REFUSALS.items()},
-        exception_handlers={RequestValidationError: _malformed, HTTPException: _unroutable},
+        exception_handlers={RequestValidationError: _handle_validation_error, HTTPException: _handle_http_error},
     )
     app.add_middleware(Guard, token=token, limits=limits)
     model_version = f"medner-{hashlib.sha256(recognizer.fingerprint.encode()).hexdigest()[:12]}"
@@ -60,7 +60,7 @@ def make_app(recognizer: Recognizer, token: str | None = None, limits: Limits | 
 
     @app.post("/v1/entities", response_model=Answer)
     async def entities(question: Question) -> Response:
-        """One document for each text, in order, as `medner predict` writes it."""
+        """Return one document for each text, in order, in the format of `medner predict`."""
         documents = await read(list(map(_document, question.texts)))
         answer: dict[str, Any] = {"documents": list(map(native_record, documents))}
         if question.highlight:
@@ -69,7 +69,7 @@ def make_app(recognizer: Recognizer, token: str | None = None, limits: Limits | 
 
     @app.get("/v1/model")
     async def model() -> Response:
-        """The model's types, and the service's limits."""
+        """Return the model's entity types and the service's limits."""
         about = recognizer.provenance
         return json_response(
             {"version": model_version, "labels": recognizer.labels, "findings": recognizer.findings}
@@ -79,7 +79,7 @@ def make_app(recognizer: Recognizer, token: str | None = None, limits: Limits | 
 
     @app.get("/health")
     async def health() -> Response:
-        """Needs no token."""
+        """Report that the service is up. No token is needed."""
         return json_response({"status": "UP", "model_class": "medner-jax"})
 
     app.include_router(backend(read, recognizer.labels, model_version))
@@ -101,8 +101,8 @@ def _document(text: str | TextWithSpeaker) -> Document:
     return Document(text) if isinstance(text, str) else Document(text.text, (), {}, text.dialogue, text.speaker)
 
 
-async def _malformed(request: Request, error: RequestValidationError) -> Response:
-    """FastAPI's own answer quotes the input."""
+async def _handle_validation_error(request: Request, error: RequestValidationError) -> Response:
+    """Report a malformed body without quoting it. FastAPI's default response would quote the input."""
     first = max(error.errors()[:8], key=lambda problem: len(problem["loc"]))
     if first["type"] == "json_invalid":
         return refusal_response(Refusal(400, f"The body is not valid JSON, at character {first['loc'][-1]}."))
@@ -111,7 +111,7 @@ async def _malformed(request: Request, error: RequestValidationError) -> Respons
     return refusal_response(Refusal(422, f"body{''.join(steps)}: {first['msg']}.{hint}"))
 
 
-async def _unroutable(_: Request, error: HTTPException) -> Response:
+async def _handle_http_error(_: Request, error: HTTPException) -> Response:
     causes = {
         400: "The body is not JSON in UTF-8, or is nested too deeply.",
         404: "Not found. /openapi.json lists the routes.",

@@ -1,4 +1,4 @@
-"""Label Studio's ML-backend protocol. Its requests carry secrets and addresses, which are never used."""
+"""Label Studio's ML-backend protocol. Its requests contain credentials and URLs, which this service never uses."""
 
 import dataclasses
 from collections.abc import Awaitable, Callable, Sequence
@@ -20,16 +20,16 @@ class _Project(NamedTuple):
     controls: Controls
     field: str
     labels: dict[str, str]
-    """The project's name for each of the model's types that it has."""
+    """Maps each of the model's types that the project has to the project's name for it."""
 
 
 def backend(read: Reader, labels: Sequence[str], version: str) -> APIRouter:
-    """Label Studio skips tasks that have a prediction of this `version`."""
+    """Build the backend's routes. Label Studio skips the tasks that already have a prediction of this `version`."""
     router = APIRouter(tags=["Label Studio"])
 
     @router.get("/label-config.xml", response_class=Response)
     async def label_config() -> Response:
-        """A labelling config with the model's types."""
+        """Return a labelling config with the model's entity types."""
         return Response(labelling_config(labels), headers=HEADERS, media_type="text/plain")
 
     @router.post("/setup")
@@ -38,19 +38,23 @@ def backend(read: Reader, labels: Sequence[str], version: str) -> APIRouter:
 
     @router.post("/predict")
     async def predict(request: Tasks) -> Response:
-        project = _project(request.label_config or labelling_config(labels), labels)
-        found = await read([_document(task, number, project.field) for number, task in enumerate(request.tasks)])
-        return json_response({"results": [prediction(_renamed(d, project), version, project.controls) for d in found]})
+        project = _parse_project(request.label_config or labelling_config(labels), labels)
+        found = await read(
+            [_document_from_task(task, number, project.field) for number, task in enumerate(request.tasks)]
+        )
+        return json_response(
+            {"results": [prediction(_with_project_labels(d, project), version, project.controls) for d in found]}
+        )
 
     @router.post("/webhook")
     async def webhook() -> Response:
-        """Events are ignored: the service never trains."""
+        """Ignore the event, because the service never trains."""
         return json_response({"status": "Unknown event"})
 
     return router
 
 
-def _project(config: str, labels: Sequence[str]) -> _Project:
+def _parse_project(config: str, labels: Sequence[str]) -> _Project:
     if "<!DOCTYPE" in config:
         raise Refusal(422, "The labelling config has a DOCTYPE, which Label Studio's never do.")
     try:
@@ -59,7 +63,7 @@ def _project(config: str, labels: Sequence[str]) -> _Project:
         raise Refusal(422, "The labelling config is not valid XML.") from None
     texts = {text.get("name"): text for text in view.iter("Text")}
     for control in (each for each in view.iter("Labels") if each.get("toName") in texts):
-        text, names = texts[control.get("toName")], _names(control, labels)
+        text, names = texts[control.get("toName")], _match_label_names(control, labels)
         if names and text.get("valueType", "text").lower() != "text":
             raise Refusal(422, "The project's tasks are links, which are never followed. Import the texts themselves.")
         if names:
@@ -73,8 +77,11 @@ def _project(config: str, labels: Sequence[str]) -> _Project:
     )
 
 
-def _names(control: ElementTree.Element, labels: Sequence[str]) -> dict[str, str]:
-    """A label fits a type by its value, its alias or its `predicted_values`, in any case. Results name its alias."""
+def _match_label_names(control: ElementTree.Element, labels: Sequence[str]) -> dict[str, str]:
+    """Map the model's types to the project's labels.
+
+    A label matches by its value, alias or `predicted_values`, ignoring case. Results must use its alias, if it has one.
+    """
     own = {}
     for label in control.iter("Label"):
         for name in (label.get("value", ""), label.get("alias", ""), *label.get("predicted_values", "").split(",")):
@@ -82,8 +89,11 @@ def _names(control: ElementTree.Element, labels: Sequence[str]) -> dict[str, str
     return {label: own[label.casefold()] for label in labels if label.casefold() in own}
 
 
-def _document(task: Task, number: int, field: str) -> Document:
-    """A task that was imported from a plain text file, before the project had a config, keeps it under $undefined$."""
+def _document_from_task(task: Task, number: int, field: str) -> Document:
+    """Read a task's text and speaker.
+
+    The text is under `$undefined$` if it was imported from a plain text file before the project had a config.
+    """
     text = task.data.get(field, task.data.get("$undefined$"))
     if not isinstance(text, str):
         raise Refusal(422, f"tasks[{number}] has no string in the data field that the project's Text tag names.")
@@ -91,6 +101,6 @@ def _document(task: Task, number: int, field: str) -> Document:
     return Document(text, speaker=speaker if isinstance(speaker, str) else None)
 
 
-def _renamed(document: Document, project: _Project) -> Document:
+def _with_project_labels(document: Document, project: _Project) -> Document:
     known = (entity for entity in document.entities if entity.label in project.labels)
     return document.with_entities(dataclasses.replace(e, label=project.labels[e.label]) for e in known)

@@ -1,4 +1,4 @@
-"""Reading many requests' texts together, so that the rows that a device takes are full."""
+"""Dynamic batching: the texts of many requests are predicted together, so that the device's batches are full."""
 
 import asyncio
 import collections
@@ -15,14 +15,14 @@ _CALLS_PER_BATCH = 8
 @dataclass
 class _Request:
     documents: list[Document]
-    """Each is replaced by its result."""
+    """The request's documents. Each is replaced by its prediction when that is ready."""
     unread: collections.deque[list[int]]
-    """The indices of each consultation. A dialogue never reaches beyond its request."""
+    """The document indices of each consultation that is still to be predicted. A dialogue never spans two requests."""
     answer: asyncio.Future[list[Document]]
 
 
 class Batcher:
-    """A batch is whatever came while the last was being read, so a lone request never waits."""
+    """Batches the requests that arrive while the previous batch is running, so a single request never waits."""
 
     def __init__(self, recognizer: Recognizer) -> None:
         self._recognizer = recognizer
@@ -32,7 +32,7 @@ class Batcher:
         self._working: asyncio.Task[None] | None = None
 
     async def __call__(self, documents: Sequence[Document]) -> list[Document]:
-        """If the caller is cancelled, the texts that have not been read never are."""
+        """Predict the documents' entities. If the caller is cancelled, the texts that are still queued are skipped."""
         if not documents:
             return []
         units, loop = collections.deque(independent_units(documents)), asyncio.get_running_loop()
@@ -49,7 +49,7 @@ class Batcher:
                     request.answer.set_result(request.documents)
 
     def _next_batch(self) -> list[tuple[_Request, list[int]]]:
-        """Requests take turns, a consultation each, so a large one does not hold up the small ones."""
+        """Take one consultation from each request in turn, so that a large request does not delay the small ones."""
         batch, size = [], 0
         while self._waiting and size < self._characters:
             if not (request := self._waiting.popleft()).answer.done():
@@ -62,9 +62,9 @@ class Batcher:
     async def _answer(self, batch: Sequence[tuple[_Request, list[int]]]) -> None:
         consultations = [[request.documents[index] for index in unit] for request, unit in batch]
         try:
-            found = await asyncio.wrap_future(self._thread.submit(self._read, consultations))
+            found = await asyncio.wrap_future(self._thread.submit(self._predict, consultations))
         except Exception as error:
-            if len(batch) > 1:  # One request's failure is not its neighbours'.
+            if len(batch) > 1:  # Retry each part alone, so that one bad request does not fail the others.
                 for part in batch:
                     await self._answer([part])
             elif not batch[0][0].answer.done():
@@ -74,5 +74,5 @@ class Batcher:
             for index, document in zip(unit, turns, strict=True):
                 request.documents[index] = document
 
-    def _read(self, consultations: list[list[Document]]) -> list[list[Document]]:
+    def _predict(self, consultations: list[list[Document]]) -> list[list[Document]]:
         return list(self._recognizer.predict_consultations(consultations))

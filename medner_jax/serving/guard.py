@@ -1,4 +1,4 @@
-"""What stands before every route: who may ask, how much, and how a refusal is worded."""
+"""Middleware that runs before every route: authentication, size and queue limits, and error responses."""
 
 import asyncio
 import base64
@@ -49,9 +49,9 @@ class Guard:
         try:
             headers = Headers(scope=scope)
             if (scope["method"], scope["path"]) != ("GET", "/health"):
-                self._admit(headers)
+                self._check_access(headers)
             if scope["method"] == "POST":
-                await self._post(scope, headers, receive, send)
+                await self._handle_post(scope, headers, receive, send)
             else:
                 await self._app(scope, receive, send)
         except Refusal as refusal:
@@ -61,14 +61,14 @@ class Guard:
                 scope, receive, send
             )
         except Exception as error:
-            # Its message may quote a text, so only its kind and place are logged.
+            # The exception's message may quote a text, so only its type and location are logged.
             place = traceback.extract_tb(error.__traceback__)[-1]
             say(f"A request failed: {type(error).__name__} in {place.name}, {place.filename}:{place.lineno}.")
             await refusal_response(Refusal(500, f"The service failed ({type(error).__name__})."))(scope, receive, send)
 
-    def _admit(self, headers: Headers) -> None:
+    def _check_access(self, headers: Headers) -> None:
         if self._token is None:
-            # A web page can point its own name at 127.0.0.1, and would then be let in.
+            # This blocks DNS rebinding, in which a web page points its own host name at 127.0.0.1.
             host = headers.get("host", "localhost")
             if not is_loopback(host if host.endswith("]") else host.rsplit(":", 1)[0]):
                 raise Refusal(403, "Without a token, the Host must be localhost. Start the service with MEDNER_TOKEN.")
@@ -78,8 +78,8 @@ class Guard:
                 401, "Give the token as a bearer token, or as the password of basic authentication.", challenge
             )
 
-    async def _post(self, scope: Scope, headers: Headers, receive: Receive, send: Send) -> None:
-        # Other sites' pages can send a form or plain text unasked, but not JSON.
+    async def _handle_post(self, scope: Scope, headers: Headers, receive: Receive, send: Send) -> None:
+        # This blocks cross-site requests: without permission, a page can post a form or plain text, but not JSON.
         if headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
             raise Refusal(415, "Send JSON, with the header Content-Type: application/json.")
         self._require_small(int(headers.get("content-length", 0)))
@@ -89,8 +89,8 @@ class Guard:
             )
         self._requests += 1
         try:
-            if (body := await self._body(receive)) is not None:
-                await self._while_connected(scope, body, receive, send)
+            if (body := await self._read_body(receive)) is not None:
+                await self._answer_while_connected(scope, body, receive, send)
         finally:
             self._requests -= 1
 
@@ -100,8 +100,8 @@ class Guard:
                 413, f"The body is larger than the limit of {self._limits.body_bytes:,} bytes. Send less at once."
             )
 
-    async def _body(self, receive: Receive) -> bytes | None:
-        """None if the client has gone."""
+    async def _read_body(self, receive: Receive) -> bytes | None:
+        """Return the request's body, or None if the client has disconnected."""
         body = bytearray()
         try:
             async with asyncio.timeout(self._limits.upload_seconds):
@@ -115,8 +115,8 @@ class Guard:
             raise Refusal(408, cause, {"Connection": "close"}) from None
         return None
 
-    async def _while_connected(self, scope: Scope, body: bytes, receive: Receive, send: Send) -> None:
-        """A client that gives up frees its place, and its texts are not read."""
+    async def _answer_while_connected(self, scope: Scope, body: bytes, receive: Receive, send: Send) -> None:
+        """Run the route, and cancel it if the client disconnects. That frees its queue slot and skips its texts."""
 
         async def replay() -> Message:
             return {"type": "http.request", "body": body}

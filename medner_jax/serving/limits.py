@@ -1,4 +1,4 @@
-"""What the service refuses."""
+"""The service's request limits, and the exception that refuses a request."""
 
 from dataclasses import dataclass, field
 
@@ -12,7 +12,7 @@ class Limits:
 
 
 class Refusal(Exception):
-    """An answer other than 200. Its message names the cause, and never quotes the request."""
+    """An HTTP error response. Its message names the cause, and never quotes the request."""
 
     def __init__(self, status: int, message: str, headers: dict[str, str] | None = None) -> None:
         self.status, self.message, self.headers = status, message, headers

@@ -1,4 +1,4 @@
-"""The socket and the server."""
+"""Binding the socket and running the server."""
 
 import socket
 from typing import TYPE_CHECKING
@@ -16,7 +16,11 @@ _SECONDS_TO_FINISH = 10
 
 
 def bound_socket(host: str, port: int, token: str | None) -> socket.socket:
-    """Not yet listening. A taken port is reported before the model's slow start, and no client waits through that."""
+    """Check the token, and return a socket that is bound but not yet listening.
+
+    Binding early reports a port in use before the slow loading of the model. Listening later means that no client has
+    to wait for that loading.
+    """
     if token is not None and len(token) < _SHORTEST_TOKEN:
         raise MednerError(f"The token must have at least {_SHORTEST_TOKEN} characters.")
     if token is None and not is_loopback(host):
@@ -26,7 +30,7 @@ def bound_socket(host: str, port: int, token: str | None) -> socket.socket:
         )
     listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET, proto=socket.IPPROTO_TCP)
     try:
-        if not hasattr(socket, "SO_EXCLUSIVEADDRUSE"):  # On Windows this option would share the port.
+        if not hasattr(socket, "SO_EXCLUSIVEADDRUSE"):  # On Windows, SO_REUSEADDR would let two servers share the port.
             listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         listener.bind((host.strip("[]"), port))
     except (OSError, OverflowError) as error:
@@ -36,7 +40,7 @@ def bound_socket(host: str, port: int, token: str | None) -> socket.socket:
 
 
 def serve(recognizer: "Recognizer", listener: socket.socket, token: str | None, limits: Limits) -> None:
-    """Until Ctrl-C or SIGTERM. There is no access log, since a client may put a text in an address."""
+    """Serve until Ctrl-C or SIGTERM. There is no access log, because a client may put a text in a URL."""
     import uvicorn
 
     from medner_jax.serving.app import make_app

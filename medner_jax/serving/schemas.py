@@ -1,4 +1,4 @@
-"""The API's requests and answers, as OpenAPI describes them."""
+"""The schemas of the API's requests and responses, which also appear in its OpenAPI description."""
 
 import dataclasses
 from typing import Any
@@ -9,7 +9,7 @@ from medner_jax import records
 
 
 class TextWithSpeaker(BaseModel):
-    """Texts of one request that have the same dialogue are read together."""
+    """A text and its speaker. Texts in one request that have the same `dialogue` are processed together."""
 
     model_config = ConfigDict(extra="forbid")
 
