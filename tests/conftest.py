@@ -27,6 +27,26 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# The quick tier: everything that needs no trained model, and the layers of the network.
+QUICK = (
+    "annotation",
+    "clinical",
+    "corpora",
+    "encoding",
+    "evaluation",
+    "formats",
+    "render",
+    "test_lexicon",
+    "nn/test_layers",
+)
+SLOW_FIXTURES = {"first_run", "page"}
+
+
+def pytest_itemcollected(item):
+    is_listed = item.path.relative_to(support.ROOT / "tests").as_posix().startswith(QUICK)
+    if is_listed and SLOW_FIXTURES.isdisjoint(item.fixturenames):
+        item.add_marker("quick")
+
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):

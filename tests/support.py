@@ -10,6 +10,7 @@ import subprocess
 import sys
 import threading
 import urllib.parse
+import urllib.request
 from pathlib import Path
 
 import numpy as np
@@ -238,6 +239,15 @@ def hub(repositories, *, otherwise=403):
         return otherwise, {}, b""
 
     return serving(answer)
+
+
+def skip_unless_on_hub(name):
+    """Asks the Hub without any of our code, so that a fault of ours cannot turn into a skip."""
+    endpoint = os.environ.get("HF_ENDPOINT", "https://huggingface.co")
+    try:
+        urllib.request.urlopen(f"{endpoint}/{name}/resolve/main/config.json", timeout=10).close()
+    except OSError as error:
+        pytest.skip(f"the Hub does not serve {name} here: {error}")
 
 
 def hub_environment(address, cache):

@@ -37,7 +37,7 @@ def accept_reviews(
     if proposed:
         proposals = read_proposals(proposed, ReadConfig())
     else:
-        proposals = read_proposals(file, options) if Path(file).suffix == ".json" else []
+        proposals = read_proposals(file, options) if Path(file).suffix.lower() == ".json" else []
     report = measure_machine_share(reviewed, proposals) | {"reviewed_texts": len(reviewed)}
     if proposed and not report["texts"]:
         raise MednerError(f"{proposed} has proposals for none of the reviewed texts. Check --proposed.")
@@ -77,7 +77,7 @@ def _extend_data(
 
 
 def _extend_dictionary(path: Path, reviewed: Sequence[Document], inputs: Sequence[str | Path]) -> dict[str, int]:
-    if path.suffix.lower() in (".xlsx", ".csv", ".jsonl"):
+    if path.suffix.lower() in (".xlsx", ".xlsm", ".csv", ".jsonl"):
         raise MednerError(f"Terms cannot be added to a {path.suffix} file. Name a .tsv or .txt --dictionary.")
     check_writable(path, overwrite=True, inputs=inputs)
     known = read_terms(path) if path.exists() else {}

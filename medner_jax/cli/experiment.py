@@ -62,7 +62,7 @@ def main(argv: list[str]) -> None:
         with standard_output() as out:
             print(report, file=out)
         if report:
-            say(f"The tables and convergence.png are in {plan.tables}.")
+            say(f"The tables and any plot are in {plan.tables}.")
         if failed:
             raise MednerError(f"These runs failed, for the reasons above: {', '.join(failed)}.")
 

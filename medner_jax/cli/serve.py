@@ -23,7 +23,12 @@ def main(argv: list[str]) -> None:
     add_model_options(parser)
     parser.add_argument("--host", default="127.0.0.1", help="any but loopback needs a token (default: 127.0.0.1)")
     parser.add_argument("--port", type=int, default=8000, metavar="N", help="0 takes a free one (default: 8000)")
-    parser.add_argument("--token-file", type=Path, metavar="FILE", help="holds the token, in place of MEDNER_TOKEN")
+    parser.add_argument(
+        "--token-file",
+        type=lambda name: Path(name).expanduser(),
+        metavar="FILE",
+        help="holds the token, in place of MEDNER_TOKEN",
+    )
     group = parser.add_argument_group("limits")
     for limit in dataclasses.fields(Limits):
         about = f"{limit.metadata['about']} (default: {limit.default:,})"

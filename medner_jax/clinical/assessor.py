@@ -16,6 +16,7 @@ from medner_jax.clinical.persons import read_subjects
 from medner_jax.clinical.replies import OutlinedTurn, read_replies
 from medner_jax.clinical.scopes import read_scopes
 from medner_jax.clinical.speakers import check_column_roles, check_dialogue_roles
+from medner_jax.clinical.symbols import FAMILY_HISTORY, PAST
 from medner_jax.config import StatusConfig
 from medner_jax.progress import say
 from medner_jax.records import ASSESSMENT_KEYS, STATUSES, Document, Entity, replace_entity
@@ -23,7 +24,7 @@ from medner_jax.records.consultations import process_documents
 from medner_jax.terms.synonyms import Synonyms
 from medner_jax.text import comparable
 
-Learned = Callable[[int, Entity], Sequence[float] | None]
+StatusLogProbs = Callable[[int, Entity], Sequence[float] | None]
 """A function from a turn's index and an entity in that turn to a model's log probability of each status."""
 LEARNED = "(model)"
 """The cue that is recorded when the model chose the status and the rules disagree."""
@@ -81,14 +82,14 @@ class Assessor:
     def outline(self, text: str, findings: Sequence[Entity]) -> Outline:
         return Outline(text, findings, (), self._words, 0)
 
-    def __call__(self, consultation: Sequence[Document], learned: Learned | None = None) -> list[Document]:
+    def __call__(self, consultation: Sequence[Document], learned: StatusLogProbs | None = None) -> list[Document]:
         """Assess one text, or the turns of one dialogue in order. Details that an entity already has are kept."""
         return self.many([consultation], [learned])[0]
 
     def many(
         self,
         consultations: Sequence[Sequence[Document]],
-        learned: Sequence[Learned | None],
+        learned: Sequence[StatusLogProbs | None],
         *,
         checks_speakers: bool = True,
     ) -> list[list[Document]]:
@@ -109,26 +110,29 @@ class Assessor:
             link_durations(outline)
         for own in read:
             read_subjects(own)
-        for documents, turns, own, odds in zip(consultations, talks, read, learned, strict=True):
+        for documents, turns, own, log_probs in zip(consultations, talks, read, learned, strict=True):
             if own:
-                if len(documents) > 1 and checks_speakers and not odds and self._lacks_status(documents):
+                if len(documents) > 1 and checks_speakers and not log_probs and self._lacks_status(documents):
                     check_dialogue_roles(documents, self.rules)
                 for turn in turns:
                     self._read_heading(turn)
                 read_replies(turns, self.rules.replies, self._concept_name)
         return [
-            [self._with_assessments(documents[n], turns, odds and partial(odds, n)) for n, turns in enumerate(own)]
-            for documents, own, odds in zip(consultations, by_document, learned, strict=True)
+            [
+                self._with_assessments(documents[n], turns, log_probs and partial(log_probs, n))
+                for n, turns in enumerate(own)
+            ]
+            for documents, own, log_probs in zip(consultations, by_document, learned, strict=True)
         ]
 
     def _with_assessments(
         self,
         document: Document,
         turns: Sequence[OutlinedTurn],
-        odds_of: Callable[[Entity], Sequence[float] | None] | None,
+        log_probs_of: Callable[[Entity], Sequence[float] | None] | None,
     ) -> Document:
         assessed = {
-            id(entity): self._assess_entity(entity, finding, odds_of(entity) if odds_of else None)
+            id(entity): self._assess_entity(entity, finding, log_probs_of(entity) if log_probs_of else None)
             for turn in turns
             if turn.has_findings
             for finding in turn.outline.findings
@@ -215,17 +219,19 @@ class Assessor:
         if turn.has_findings and isinstance(turn.speaker, str) and turn.speaker.endswith("史"):
             heading = self.outline(turn.speaker, []).symbols
             for finding in turn.outline.findings:
-                finding.subject = "family" if "Y" in heading else finding.subject
-                finding.historical |= "p" in heading
+                finding.subject = "family" if FAMILY_HISTORY in heading else finding.subject
+                finding.historical |= PAST in heading
 
     def _concept_name(self, finding: Finding) -> str:
         return finding.concept or self.synonyms.column(finding.entities[0].text)
 
-    def _assess_entity(self, entity: Entity, finding: Finding, odds: Sequence[float] | None) -> Entity:
+    def _assess_entity(self, entity: Entity, finding: Finding, log_probs: Sequence[float] | None) -> Entity:
         ruled = _STATUS_OF_MOOD.get(finding.mood, "uncertain")
         learned = None
-        if odds and not finding.is_explicitly_general:  # A general statement (高血压可引起头晕) overrides the model.
-            votes = {name: own + _RULES_VOTE * (name == ruled) for name, own in zip(STATUSES, odds, strict=True)}
+        if (
+            log_probs and not finding.is_explicitly_general
+        ):  # A general statement (高血压可引起头晕) overrides the model.
+            votes = {name: own + _RULES_VOTE * (name == ruled) for name, own in zip(STATUSES, log_probs, strict=True)}
             learned = max(votes, key=votes.__getitem__)
         status = entity.status or STATUS_OF_TYPE.get(entity.label) or learned or ruled
         cue = entity.cue or (finding.cue if status == ruled else LEARNED if status == learned else None)

@@ -5,12 +5,29 @@ The paper has no type for an uncertain symptom, so this module adds US.
 """
 
 import dataclasses
-import re
 from collections.abc import Callable, Iterator, Sequence
 
 from medner_jax.clinical.assessor import STATUS_OF_TYPE, Assessor
 from medner_jax.clinical.outline import Outline
 from medner_jax.clinical.scopes import negated_chunks
+from medner_jax.clinical.symbols import (
+    ALL,
+    CLAUSE_ENDS,
+    DENIALS,
+    HAS,
+    JOINS,
+    LIST_END,
+    PERSISTS,
+    RESOLVES,
+    any_of,
+    either,
+    named,
+    optional,
+    repeated,
+    rule,
+    skip,
+    skip_until,
+)
 from medner_jax.records import Document, Entity
 
 _SYMPTOM = "symptom"
@@ -18,7 +35,12 @@ _INNER = "symptoms"
 """The field of an NS entity that lists its symptoms as [start, end, type, details], with offsets in the chunk."""
 _DETAILS = {"concept": str, "subject": str, "historical": bool, "cue": str}
 _TYPE_OF_STATUS = {status: label for label, status in STATUS_OF_TYPE.items()}
-_ITEM = re.compile(r"(?>(?:[Nnv]++[yP]?+)?)(?P<item>[^j,;?NnvZel]*+)(?:l?Z|l[Nnv]|e)?")
+# One item of a negated chunk, without the cues around it. Example: 无胸闷、胸痛等 (no tightness, chest pain and so on)
+_ITEM = rule(
+    repeated(any_of(DENIALS) + "++", skip(HAS, PERSISTS, at_most=1), at_most=1),
+    named("item", skip_until(JOINS, CLAUSE_ENDS, DENIALS, RESOLVES, LIST_END, ALL)),
+    optional(either(optional(ALL) + RESOLVES, ALL + any_of(DENIALS), LIST_END)),
+)
 
 
 def to_chunks(document: Document, assessor: Assessor) -> Document:

@@ -14,7 +14,7 @@ from medner_jax.corpora.downloads import PUBLIC_CORPORA, fetch
 from medner_jax.corpora.splitting import divide
 from medner_jax.errors import MednerError
 from medner_jax.formats import read_annotated
-from medner_jax.formats.annotated.huggingface import names_dataset, open_dataset
+from medner_jax.formats.annotated.huggingface import is_dataset_name, open_dataset
 from medner_jax.formats.texts.folders import data_entries
 from medner_jax.progress import say
 from medner_jax.records import Document, dialogue_key, join_files
@@ -109,7 +109,7 @@ def load_splits(data: Any, options: ReadConfig) -> dict[str, Split]:
         return _python_splits(data, "the data from Python", options)
     if _is_known(data, "sample"):
         return sample_splits()
-    if names_dataset(data):
+    if is_dataset_name(data):
         return _python_splits(open_dataset(str(data)), str(data), options)
     path = fetch(str(data)) if _is_known(data, *PUBLIC_CORPORA) else Path(data).expanduser()
     if not path.exists():

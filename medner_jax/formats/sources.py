@@ -13,7 +13,7 @@ from medner_jax.errors import MednerError
 from medner_jax.formats.annotated.brat import brat_item
 from medner_jax.formats.annotated.conll import has_tagged_characters, looks_like_conll, read_conll
 from medner_jax.formats.annotated.entity_rows import table_items
-from medner_jax.formats.annotated.huggingface import names_dataset, open_dataset, parquet_records, python_records
+from medner_jax.formats.annotated.huggingface import is_dataset_name, open_dataset, parquet_records, python_records
 from medner_jax.formats.annotated.items import Item, annotated_documents, make_item
 from medner_jax.formats.annotated.json_records import items_of
 from medner_jax.formats.decoding import STANDARD_INPUT, lines, open_sampled
@@ -106,7 +106,7 @@ def _parts(source: Any, reading: Reading, *, annotations: bool) -> Iterator[Item
 
 
 def _stored_parts(source: Any, reading: Reading, annotations: bool) -> Iterator[Items]:
-    if isinstance(source, str | Path) and names_dataset(source):
+    if isinstance(source, str | Path) and is_dataset_name(source):
         source = open_dataset(str(source))
     if isinstance(source, Mapping):
         for split, rows in source.items():

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from medner_jax.formats.annotated.items import Item
 from medner_jax.formats.reading import Reading
-from medner_jax.formats.texts.columns import find_text_columns, missing_text
+from medner_jax.formats.texts.columns import describe_missing_column, find_text_columns
 from medner_jax.records import Document
 
 
@@ -35,6 +35,8 @@ def _cell(document: Document, name: str, reading: Reading, place: str) -> str | 
     own = {"dialogue": document.dialogue, "speaker": document.speaker}
     cells = {key: value for key, value in own.items() if value is not None} | dict(document.fields)
     if not (found := find_text_columns(cells, [name])):
-        raise reading.error(f"{missing_text(cells, [name])} Check --dialogue-column and --speaker-column.", place)
+        raise reading.error(
+            f"{describe_missing_column(cells, [name])} Check --dialogue-column and --speaker-column.", place
+        )
     value = cells[found[0]]
     return value if type(value) is int else (value is not None and str(value).strip()) or None

@@ -88,9 +88,11 @@ class ModelForward:
             document.with_entities(tokens.entities(spans, self.model.labels), by_machine=True)
             for document, (tokens, spans, _) in zip(given, found, strict=True)
         ]
-        return TaggedConsultation(turns, given, partial(self._status_odds, found) if self.model.status_labels else None)
+        return TaggedConsultation(
+            turns, given, partial(self._status_log_probs, found) if self.model.status_labels else None
+        )
 
-    def _status_odds(self, found: Sequence[_TaggedTokens], turn: int, entity: Entity) -> list[float] | None:
+    def _status_log_probs(self, found: Sequence[_TaggedTokens], turn: int, entity: Entity) -> list[float] | None:
         """Return each status's log probability, averaged over the entity's tokens.
 
         The entity may be one the model missed.

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-from medner_jax.clinical.assessor import Assessor, Learned
+from medner_jax.clinical.assessor import Assessor, StatusLogProbs
 from medner_jax.records import Entity
 from medner_jax.records.consultations import Consultation
 from medner_jax.terms.lexicon import Lexicon
@@ -18,11 +18,11 @@ class TaggedConsultation(NamedTuple):
     """The turns, with the entities that have been found so far."""
     given: Consultation
     """The same turns as the caller gave them, with any entities that they had."""
-    status_odds: Learned | None = None
+    status_log_probs: StatusLogProbs | None = None
     """Gives an entity's log probability of each status. None unless the model has learned statuses."""
 
     def with_turns(self, turns: Consultation) -> "TaggedConsultation":
-        return TaggedConsultation(turns, self.given, self.status_odds)
+        return TaggedConsultation(turns, self.given, self.status_log_probs)
 
 
 class Stage(Protocol):
@@ -73,8 +73,10 @@ class StatusStage:
         return f"{self.source}-{self.assessor.fingerprint}"
 
     def __call__(self, batch: Sequence[TaggedConsultation]) -> list[TaggedConsultation]:
-        odds = [tagged.status_odds if self.is_learned else None for tagged in batch]
-        assessed = self.assessor.many([tagged.turns for tagged in batch], odds, checks_speakers=self.checks_speakers)
+        log_probs = [tagged.status_log_probs if self.is_learned else None for tagged in batch]
+        assessed = self.assessor.many(
+            [tagged.turns for tagged in batch], log_probs, checks_speakers=self.checks_speakers
+        )
         return list(map(TaggedConsultation.with_turns, batch, assessed))
 
 

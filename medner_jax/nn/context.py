@@ -9,7 +9,7 @@ from jaxtyping import Array, Float, Int
 
 from medner_jax.nn.formulation import Formulation
 from medner_jax.nn.products import Dense, apply_together
-from medner_jax.nn.segments import is_first, is_last, latest, shift_within_segments, soonest
+from medner_jax.nn.segments import is_first, is_last, latest, shift_along_row, soonest
 
 
 class Convolution(nn.Module):
@@ -24,7 +24,7 @@ class Convolution(nn.Module):
     def __call__(self, x: Float[Array, "B T D"], segments: Int[Array, "B T"]) -> Float[Array, "B T F"]:
         reach = self.width // 2 * self.dilation
         taps = [
-            jnp.where((shift_within_segments(segments, by) == segments)[..., None], shift_within_segments(x, by), 0)
+            jnp.where((shift_along_row(segments, by) == segments)[..., None], shift_along_row(x, by), 0)
             for by in range(reach, -reach - 1, -self.dilation)
         ]
         return Dense(self.features, self.form, name="taps")(jnp.concatenate(taps, axis=-1))

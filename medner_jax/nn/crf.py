@@ -10,7 +10,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from medner_jax.encoding.tags import legal_moves, mirrored_tags
 from medner_jax.nn.recurrence import Recurrence
-from medner_jax.nn.segments import is_first, is_last, shift_within_segments
+from medner_jax.nn.segments import is_first, is_last, shift_along_row
 from medner_jax.nn.semirings import ALL_PATHS, BEST_PATH, Semiring, advancing, shift_of
 
 
@@ -41,7 +41,7 @@ class Chain(NamedTuple):
     def path_score(self, tags: Int[Array, "B T"]) -> Float[Array, "B T"]:
         """Return per-token terms that sum to each window's score for these tags."""
         start, between, end = self.transitions
-        arriving = jnp.where(is_first(self.segments), start[tags], between[shift_within_segments(tags, 1), tags])
+        arriving = jnp.where(is_first(self.segments), start[tags], between[shift_along_row(tags, 1), tags])
         terms = _at(self.emissions, tags) + arriving + jnp.where(is_last(self.segments), end[tags], 0)
         return jnp.where(self.segments != 0, terms, 0)
 
@@ -60,7 +60,7 @@ class Chain(NamedTuple):
         arrivals, log_marginals = self._forward_backward()
         scores, _ = self._shifted_scores(arrivals)
         through_previous = (
-            shift_within_segments(_at(scores, tags), 1) + self.transitions.between[shift_within_segments(tags, 1), tags]
+            shift_along_row(_at(scores, tags), 1) + self.transitions.between[shift_along_row(tags, 1), tags]
         )
         return _at(log_marginals, tags), through_previous - _at(arrivals, tags)
 
@@ -127,7 +127,7 @@ def _partition_backward(masked: bool, chunked: bool, saved: tuple, gradient: Arr
     scores, log_marginals, between, segments = saved
     of_emissions = jnp.where(segments[..., None] != 0, gradient[..., None] * jnp.exp(log_marginals), 0)
     first, last, tags = is_first(segments)[..., None], is_last(segments)[..., None], len(between)
-    previous = shift_within_segments(scores, 1).reshape(-1, tags)
+    previous = shift_along_row(scores, 1).reshape(-1, tags)
     _, pull_back = jax.vjp(lambda moves: advancing(moves, ALL_PATHS, masked)(previous), between)
     (of_between,) = pull_back(jnp.where(first, 0, of_emissions).reshape(-1, tags))
     of_start, of_end = (jnp.where(edge, of_emissions, 0).sum(axis=(0, 1)) for edge in (first, last))

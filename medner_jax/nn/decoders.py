@@ -13,7 +13,7 @@ from medner_jax.config import ModelConfig
 from medner_jax.encoding.tags import BEGIN, END, INSIDE, SINGLE, tag_count, tags_of
 from medner_jax.nn.crf import Chain, Transitions
 from medner_jax.nn.formulation import PLAIN, Formulation
-from medner_jax.nn.segments import is_first, latest, shift_within_segments
+from medner_jax.nn.segments import is_first, latest, shift_along_row
 from medner_jax.records import Span, keep_longest
 
 
@@ -81,10 +81,7 @@ class TagDecoder(nn.Module):
         kind, label = jnp.divmod(tags - 1, self.types)
         unfinished, continuing = (kind == BEGIN) | (kind == INSIDE), (kind == INSIDE) | (kind == END)
         linked = (
-            continuing
-            & shift_within_segments(unfinished, 1)
-            & (label == shift_within_segments(label, 1))
-            & ~is_first(segments)
+            continuing & shift_along_row(unfinished, 1) & (label == shift_along_row(label, 1)) & ~is_first(segments)
         )
         start = latest(~linked)
         begun = jnp.take_along_axis(kind, start, axis=1) == BEGIN
@@ -93,7 +90,7 @@ class TagDecoder(nn.Module):
             whole = (
                 (segments != 0)
                 & (tags != 0)
-                & ~(shift_within_segments(linked, -1) & (segments == shift_within_segments(segments, -1)))
+                & ~(shift_along_row(linked, -1) & (segments == shift_along_row(segments, -1)))
             )
         positions = jnp.arange(tags.shape[1])
         within = (start[..., None] < positions[None, None]) & (positions[None] <= positions[:, None])[None]
@@ -112,7 +109,7 @@ class SoftmaxDecoder(TagDecoder):
 
     def decode(self, emissions: Float[Array, "B T K"], segments: Int[Array, "B T"]) -> ScoredSpans:
         best = jax.nn.log_softmax(emissions).max(axis=-1)
-        return self._spans(emissions.argmax(axis=-1), segments, best, shift_within_segments(best, 1))
+        return self._spans(emissions.argmax(axis=-1), segments, best, shift_along_row(best, 1))
 
 
 class CrfDecoder(TagDecoder):

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Int, Shaped
 
 
-def shift_within_segments(x: Shaped[Array, "B T ..."], by: int) -> Shaped[Array, "B T ..."]:
+def shift_along_row(x: Shaped[Array, "B T ..."], by: int) -> Shaped[Array, "B T ..."]:
     """Shift along the row, so that `result[:, t] == x[:, t - by]`, and fill with zeros.
 
     Values do cross the boundaries between segments, so the caller must mask them.
@@ -15,11 +15,11 @@ def shift_within_segments(x: Shaped[Array, "B T ..."], by: int) -> Shaped[Array,
 
 
 def is_first(segments: Int[Array, "B T"]) -> Bool[Array, "B T"]:
-    return (segments != 0) & (segments != shift_within_segments(segments, 1))
+    return (segments != 0) & (segments != shift_along_row(segments, 1))
 
 
 def is_last(segments: Int[Array, "B T"]) -> Bool[Array, "B T"]:
-    return (segments != 0) & (segments != shift_within_segments(segments, -1))
+    return (segments != 0) & (segments != shift_along_row(segments, -1))
 
 
 def latest(marked: Bool[Array, "B T"]) -> Int[Array, "B T"]:

@@ -24,7 +24,7 @@ def read_rows(
     and commas are ordinary characters, as they must be in a regular expression.
     """
     path = Path(reading.source).expanduser()
-    if path.suffix.lower() == ".xlsx":
+    if path.suffix.lower() in (".xlsx", ".xlsm"):
         rows = (TermRow(place, list(map(str, cells))) for place, cells in bare_rows(path, reading))
         return [row for row in rows if is_entry("".join(row.cells))]
     with open_text(path, reading) as file:

@@ -19,7 +19,7 @@ def keys_by_word(table: Mapping[str, str | list[str]]) -> dict[str, str]:
         for pattern in patterns
         for word in _expand_alternatives(pattern)
     )
-    kinds = {fold(word): key for word, key in itertools.islice(pairs, _MOST_WORDS + 1) if word.strip()}
+    kinds = {fold(word): key for word, key in itertools.islice(pairs, _MOST_WORDS) if word.strip()}
     if next(pairs, None):
         raise MednerError(f"The status rules spell out to more than {_MOST_WORDS:,} words. Use fewer {{a,b}} groups.")
     return kinds

@@ -102,17 +102,17 @@ class Loop:
         while progress.step < batches.steps and not 0 < train.patience <= progress.scorings_since_best:
             batch, characters = batches(progress.step)
             with self._announcing_compilation(batch):
-                self._state, measures = self._step(
+                self._state, report = self._step(
                     self._state, batch._replace(stopping=batch.stopping | bool(signals or self._failure))
                 )
             self._monitor.compiled()
             progress.step += 1
-            self._unread.append((progress.step, characters, measures))
+            self._unread.append((progress.step, characters, report))
             # A single host need not agree with others on when to stop, so a stop request takes effect at once.
             self._stopping |= bool(signals or self._failure) and jax.process_count() == 1
-            self._read_measures(leaving=self._steps_ahead)
+            self._read_reports(leaving=self._steps_ahead)
             if progress.step % scoring_steps == 0 or progress.step == batches.steps:
-                self._read_measures()
+                self._read_reports()
                 with self._monitor.paused():
                     self._score()
             if self._stopping:
@@ -136,7 +136,7 @@ class Loop:
         self._compiled_shapes.add(shape)
         return saying_if_slow(f"Compiling the training step for batches of shape {' × '.join(map(str, shape[2:]))}.")
 
-    def _read_measures(self, *, leaving: int = 0) -> None:
+    def _read_reports(self, *, leaving: int = 0) -> None:
         while len(self._unread) > leaving:
             step, characters, on_device = self._unread.popleft()
             loss, norm, stopping = (value.item() for value in jax.device_get(on_device))
@@ -182,8 +182,8 @@ class Loop:
     def _save(self, *, wait: bool) -> None:
         # Check the queued reports but leave them in the queue, because all hosts must read a stop request at the same
         # step.
-        for step, _, measures in self._unread:
-            _require_finite(step, float(measures.loss), float(measures.gradient_norm))
+        for step, _, report in self._unread:
+            _require_finite(step, float(report.loss), float(report.gradient_norm))
         self.progress.seconds = time.monotonic() - self._began
         self._checkpoints.save(
             self.progress.step, (as_stored(self._state), self._best), dataclasses.asdict(self.progress)

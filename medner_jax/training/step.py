@@ -80,8 +80,8 @@ def make_step(loss: Loss, optimizer: optax.GradientTransformation, devices: Sequ
         updates, moments = optimizer.update(gradients, state.optimizer, state.params)
         params: Any = optax.apply_updates(state.params, updates)
         stopping = jax.lax.psum(batch.stopping.astype(jnp.int32), AXIS) > 0
-        measures = StepReport(value, optax.tree.norm(gradients), stopping)
-        return State(state.step + 1, params, moments, state.seed), measures
+        report = StepReport(value, optax.tree.norm(gradients), stopping)
+        return State(state.step + 1, params, moments, state.seed), report
 
     mapped = jax.pmap(step, AXIS, in_axes=(None, 0), out_axes=None, donate_argnums=0, devices=devices)
     if jax.process_count() > 1:  # Inside `jit`, `pmap` would use this host's devices alone.

@@ -18,7 +18,7 @@ from medner_jax import MednerError
 from medner_jax.evaluation.scores import sum_counts
 from medner_jax.experiments.prompting import Endpoint, align_mentions, measure_prompting
 
-from support import marked
+from support import marked, skip_unless_on_hub
 
 LABELS = ["SYM", "DRU"]
 GOLD = [marked(line) for line in ("[頭痛|SYM]又[头痛|SYM]，吃[布洛芬|DRU]", "[咳嗽|SYM]", "[恶心|SYM]", "[发烧|SYM]")]
@@ -102,14 +102,16 @@ def test_five_types_are_scored_against_their_own_gold(medner, tmp_path):
     assert [(row["P"], row["R"]) for row in rows] == [("100.0", "50.0"), ("100.0", "100.0")]
 
 
-def test_a_real_small_model(tmp_path):
+def test_a_real_small_model(tmp_path, monkeypatch):
+    """It is too small to follow the real prompt. So its prompt holds the answer."""
     pytest.importorskip("accelerate", reason="`transformers serve` needs the peers extra")
     from huggingface_hub import snapshot_download
 
-    try:
-        model = snapshot_download("HuggingFaceTB/SmolLM2-135M-Instruct", allow_patterns=["*.json", "model.safetensors"])
-    except OSError as error:
-        pytest.skip(f"the model cannot be had here: {error}")
+    skip_unless_on_hub(name := "HuggingFaceTB/SmolLM2-135M-Instruct")
+    model = snapshot_download(name, allow_patterns=["*.json", "model.safetensors"])
+    prompt = 'Always reply with exactly: [{"text": "headache", "type": "SYM"}]'
+    monkeypatch.setattr("medner_jax.experiments.prompting.prompt_for", lambda _: prompt)
+    gold = [marked("[headache|SYM]")]
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     serve = ["-m", "transformers.cli.transformers", "serve", model, "--host", "127.0.0.1", "--port", str(port)]
@@ -120,12 +122,11 @@ def test_a_real_small_model(tmp_path):
                 with contextlib.suppress(OSError), urllib.request.urlopen(f"http://127.0.0.1:{port}/health"):
                     break
                 time.sleep(0.5)
-            found = measure_prompting(GOLD[:2], LABELS, Endpoint(f"http://127.0.0.1:{port}/v1", model, 24), tmp_path)
+            found = measure_prompting(gold, LABELS, Endpoint(f"http://127.0.0.1:{port}/v1", model, 48), tmp_path)
         finally:
             server.kill()
-    assert found.notes["failed requests"] == 0
-    assert sum_counts(found.units).gold == 4
-    assert found.notes["unreadable replies"] + len(list(tmp_path.iterdir())) == 2
+    assert (found.notes["failed requests"], found.notes["unreadable replies"]) == (0, 0)
+    assert sum_counts(found.units) == (1, 1, 1)
 
 
 @pytest.mark.parametrize(

@@ -93,3 +93,21 @@ def test_look_inside(run):
     assert insight.attention.sum(-1).ravel().tolist() == pytest.approx([1] * 8, abs=1e-5)
     assert insight.sentence_gate.shape == insight.state_gate.shape == (4, 32)
     assert str(insight.transitions[0, insight.tags.index("I-drug")]) == "nan"
+
+
+def test_a_stage_can_be_added_without_changing_the_recognizer(recognizer):
+    class OnlyDrugs:
+        fingerprint = "drugs"
+
+        def __call__(self, batch):
+            def drugs(turn):
+                return turn.with_entities(entity for entity in turn.entities if entity.label == "drug")
+
+            return [tagged.with_turns(list(map(drugs, tagged.turns))) for tagged in batch]
+
+    extended, text = recognizer.with_stages([*recognizer.stages, OnlyDrugs()]), "孩子头痛，吃了布洛芬"
+    assert [entity.text for entity in extended(text).entities] == ["布洛芬"]
+    assert [entity.text for entity in recognizer(text).entities] == ["头痛", "布洛芬"]
+    assert extended.fingerprint != recognizer.fingerprint
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        recognizer.stages = ()

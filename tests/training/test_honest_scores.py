@@ -12,7 +12,7 @@ from medner_jax import Document, MednerError
 from medner_jax.evaluation.leakage import TrainingTexts
 from medner_jax.model.export import read_export, write_export
 
-from support import STUDENT, plain, small_config, toy_documents
+from support import FIXTURES, STUDENT, plain, small_config, toy_documents
 
 FRESH = toy_documents(12, 77, (12, 20))
 
@@ -111,3 +111,9 @@ def test_a_backup_of_stored_mentions_needs_consent(encoder, toy_data, tmp_path):
     with pytest.raises(MednerError, match="--with-terms"):
         medner_jax.train(config.override({"model.terms": True}))
     assert not list(tmp_path.iterdir())
+
+
+def test_a_stored_record_of_training_texts_still_finds_them():
+    known = TrainingTexts.from_record(json.loads((FIXTURES / "training-texts-v1.json").read_text()))
+    texts = [Document("孩子咳嗽三天"), Document("发烧吗", dialogue=5), Document("没有", dialogue=5), Document("头痛")]
+    assert known.find(texts) == [True, True, True, False]

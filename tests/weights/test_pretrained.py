@@ -16,7 +16,7 @@ from medner_jax.weights.hub import find_encoder
 from medner_jax.weights.pretrained import load_pretrained
 from medner_jax.weights.self_check import check_published_outputs, describe_check, hidden_states
 
-from support import SHARED, needs_shared, write_encoder
+from support import SHARED, needs_shared, skip_unless_on_hub, write_encoder
 
 
 def load(name):
@@ -24,10 +24,8 @@ def load(name):
 
 
 def from_the_hub(name):
-    try:
-        return find_encoder(EncoderConfig(name=name))
-    except MednerError as error:
-        pytest.skip(f"{name} cannot be had here: {error}")
+    skip_unless_on_hub(name)
+    return find_encoder(EncoderConfig(name=name))
 
 
 @needs_shared

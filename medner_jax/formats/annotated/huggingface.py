@@ -17,7 +17,7 @@ Records = tuple[Iterator[tuple[str, Any]], list[str]]
 _ROWS_AT_ONCE = 1024
 
 
-def names_dataset(source: str | Path) -> bool:
+def is_dataset_name(source: str | Path) -> bool:
     """Return whether the source is one for `open_dataset`: a Hub name, or a folder made by `save_to_disk`."""
     path = Path(source)
     one_split = all((path / name).is_file() for name in ("state.json", "dataset_info.json"))

@@ -11,7 +11,7 @@ from medner_jax.formats.annotated.items import Item, free_field_name, make_item,
 from medner_jax.formats.annotated.tagged import Tagged, parse_tag, parse_tags
 from medner_jax.formats.provenance import read_version_1
 from medner_jax.formats.reading import BadRecord, Reading
-from medner_jax.formats.texts.columns import find_text_columns, missing_text
+from medner_jax.formats.texts.columns import describe_missing_column, find_text_columns
 from medner_jax.records import Document
 from medner_jax.text import comparable
 
@@ -71,7 +71,7 @@ def _span_item(record: Mapping[str, Any], reading: Reading, annotations: bool) -
     wanted = reading.options.text_columns
     columns = ["text"] if "text" in record and not wanted else _text_columns(record, record, wanted)
     if columns is None:
-        raise BadRecord(missing_text(record, wanted), "Name the text's field with --text-column.")
+        raise BadRecord(describe_missing_column(record, wanted), "Name the text's field with --text-column.")
     if not annotations or len(columns) > 1:
         # Predictions replace `entities`. Other span lists are renamed, so they are not mistaken for predictions.
         old = [key for key in SPAN_LISTS if holds_spans(record.get(key))]

@@ -13,7 +13,7 @@ from medner_jax.formats.annotated.offsets import Mark, Marked, Usual
 from medner_jax.formats.decoding import open_text
 from medner_jax.formats.json_text import json_records
 from medner_jax.formats.reading import BadRecord, Reading
-from medner_jax.formats.texts.columns import find_text_columns, missing_text
+from medner_jax.formats.texts.columns import describe_missing_column, find_text_columns
 from medner_jax.records import STATUSES
 from medner_jax.records.review import without_review_field
 
@@ -82,7 +82,9 @@ def task_item(task: Mapping[str, Any], reading: Reading) -> tuple[str, Item]:
     strings = [key for key, value in data.items() if isinstance(value, str)]
     keys = find_text_columns(strings, wanted) or (strings if len(strings) == 1 and not wanted else None)
     if keys is None or len(keys) != 1:
-        raise BadRecord(missing_text(strings, wanted), "Name the one data field that was labelled with --text-column.")
+        raise BadRecord(
+            describe_missing_column(strings, wanted), "Name the one data field that was labelled with --text-column."
+        )
     text, name = data[keys[0]], f"task {task['id']}" if "id" in task else ""
     fields = ({"id": task["id"]} if "id" in task else {}) | {key: data[key] for key in data if key != keys[0]}
 

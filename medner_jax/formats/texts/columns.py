@@ -28,7 +28,7 @@ def find_text_columns(names: Iterable[str], wanted: Sequence[str]) -> list[str] 
     return None if None in found else list(dict.fromkeys(filter(None, found)))
 
 
-def missing_text(names: Iterable[str], wanted: Sequence[str], *, may_be_data: bool = False) -> str:
+def describe_missing_column(names: Iterable[str], wanted: Sequence[str], *, may_be_data: bool = False) -> str:
     """Return the message for a missing text column. It lists only names that cannot be a patient's data.
 
     Set `may_be_data` for a table's first row, which holds data if the table has no header.

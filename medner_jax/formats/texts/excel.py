@@ -102,7 +102,8 @@ def _chosen_sheets(book: Any, reading: Reading) -> list[Any]:
     wanted = reading.options.sheet
     sheets = [s for s in book.worksheets if (s.sheet_state == "visible" if wanted is None else s.title == wanted)]
     if not sheets:
-        raise reading.error(f"There is no sheet {wanted}. Its sheets are {', '.join(book.sheetnames)}.")
+        fault = "Every sheet is hidden, so name one with --sheet" if wanted is None else f"There is no sheet {wanted}"
+        raise reading.error(f"{fault}. Its sheets are {', '.join(book.sheetnames)}.")
     return sheets
 
 

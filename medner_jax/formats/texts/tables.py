@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TextIO
 
 from medner_jax.formats.decoding import MAX_RECORD_LENGTH, lines
 from medner_jax.formats.reading import BadRecord, Reading
-from medner_jax.formats.texts.columns import find_text_columns, missing_text
+from medner_jax.formats.texts.columns import describe_missing_column, find_text_columns
 
 ROWS_ABOVE_HEADER = 30
 _QUOTE_IT = "Put the whole cell in quote marks, and double those inside it."
@@ -97,7 +97,7 @@ def under_header(rows: Iterable[tuple[str, Sequence[Any]]], reading: Reading) ->
     index = header_index([cells for _, cells in top], reading)
     if index is None:
         likeliest = max(filled[:3], key=lambda cells: sum(cell != "" for cell in cells))
-        fault = missing_text(map(str, likeliest), reading.options.text_columns, may_be_data=True)
+        fault = describe_missing_column(map(str, likeliest), reading.options.text_columns, may_be_data=True)
         raise reading.error(f"{fault} {_NAME_IT}")
     reading.note("rows above the header, not read", sum(any(cell != "" for cell in cells) for _, cells in top[:index]))
     names, unnamed = _column_names(top[index][1])
