@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from medner_jax.annotation.voting import DISPUTES
 from medner_jax.evaluation.scores import span_keys
-from medner_jax.records import Document, dialogue_key, from_file, identities, independent_units
+from medner_jax.records import Document, dialogue_key, identities, independent_units, with_origin_file
 from medner_jax.records.review import is_machine_made
 from medner_jax.terms.dictionaries import is_plain_entry
 from medner_jax.terms.lexicon import Lexicon, Term, lookup_key
@@ -59,7 +59,7 @@ def _separate_clashing_dialogues(
     before, now = turns
     clashing = {key for key, texts in now.items() if key and texts - before[key] and before[key] - texts}
     tags = {key: f"{batch}#{zlib.crc32(ascii(sorted(now[key])).encode()):x}" for key in clashing}
-    return [from_file(d, tags[key]) if (key := dialogue_key(d)) in tags else d for d in reviewed]
+    return [with_origin_file(d, tags[key]) if (key := dialogue_key(d)) in tags else d for d in reviewed]
 
 
 def find_unreviewed(documents: Sequence[Document], reviewed: Iterable[Document]) -> set[int]:

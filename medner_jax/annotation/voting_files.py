@@ -56,7 +56,7 @@ def vote_on_files(
 
 
 def _read_each_persons_work(files: Sequence[str], options: ReadConfig) -> dict[str, list[Document]]:
-
+    """Return each voter's documents, by name."""
     if len({Path(file).expanduser().resolve() for file in files}) < len(files):
         raise MednerError("A file is named twice, which would give one person two votes.")
     if len(files) > 1:

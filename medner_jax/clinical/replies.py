@@ -71,26 +71,31 @@ class OutlinedTurn:
         return self._outline
 
 
-def read_replies(turns: Sequence[OutlinedTurn], replies: Words, name_of: Callable[[Finding], str]) -> None:
+Run = Sequence[OutlinedTurn]
+"""Consecutive turns by the same speaker."""
+
+
+def read_replies(turns: Sequence[OutlinedTurn], reply_words: Words, name_of: Callable[[Finding], str]) -> None:
     """Decides the status of the findings that are asked about, and of those that a doctor only mentions.
 
     `name_of` must return the same name for all mentions of the same finding.
     """
     for turn in turns:
         if turn.has_findings:
-            _find_answers_within_turn(turn, replies)
+            _find_answers_within_turn(turn, reply_words)
     if len(turns) > 1:
-        # A run is a series of turns by the same speaker.
         runs = [list(run) for _, run in itertools.groupby(turns, lambda turn: turn.role or turn.speaker)]
         for run, following, later in zip(runs, runs[1:], [*runs[2:], []], strict=False):
             for turn in run[-_LONGEST_RUN:]:
                 if turn.has_findings:
-                    _find_answer(turn, run[-_LONGEST_RUN:], following[:_LONGEST_RUN], later, replies)
+                    _apply_durations(turn, following[:_LONGEST_RUN], later)
+                    _apply_resolution(turn, following[0], reply_words)
+                    _apply_yes_or_no(turn, run[-_LONGEST_RUN:], following[:_LONGEST_RUN], reply_words)
     findings = [(finding, turn.role) for turn in turns if turn.has_findings for finding in turn.outline.findings]
     _copy_from_other_mentions(findings, name_of)
 
 
-def _find_answers_within_turn(turn: OutlinedTurn, replies: Words) -> None:
+def _find_answers_within_turn(turn: OutlinedTurn, reply_words: Words) -> None:
     """Handles a transcript that does not name its speakers, such as [发烧]吗？没有。 (Any fever? No.)"""
     outline = turn.outline
     if turn.role is None and QUESTION_MARK in outline.symbols[:-2]:
@@ -98,30 +103,27 @@ def _find_answers_within_turn(turn: OutlinedTurn, replies: Words) -> None:
         for before, end, after in zip(ends, ends[1:], ends[2:], strict=False):
             asked = [finding for finding in outline.within(before, end) if finding.mood == "asked"]
             if asked and after > end + 1:
-                apply_answer(asked, outline, end + 1, replies, strictly=True)
+                apply_answer(asked, outline, end + 1, reply_words, strictly=True)
 
 
-def _find_answer(
-    turn: OutlinedTurn,
-    run: Sequence[OutlinedTurn],
-    following: Sequence[OutlinedTurn],
-    later: Sequence[OutlinedTurn],
-    replies: Words,
-) -> None:
-    """Looks for the answer to `turn`, which is part of `run`.
-
-    `following` is the next speaker's run, and `later` is the run after that.
-    """
-    findings = turn.outline.findings
+def _apply_durations(turn: OutlinedTurn, following: Run, later: Run) -> None:
+    """Gives the turn's findings the duration that is stated in reply to "how long?"."""
     if turn.role != "patient" and ASKS_HOW_MUCH in turn.outline.symbols:
-        _apply_replied_duration(findings, following[0])
+        _apply_replied_duration(turn.outline.findings, following[0])
     elif turn.role == "patient" and later and any(_asks_how_long(question) for question in following):
-        _apply_replied_duration(findings, later[0])
-    reply = following[0].outline
-    gone = _ASKS_IF_RESOLVED.search(turn.outline.symbols)
-    if gone and RESOLVES in reply.symbols[:3] and NO_ANSWER.match(reply.symbols):
-        apply_answer(turn.outline.within(*gone.span()), reply, 0, replies, strictly=True)  # 好了 (it has gone)
-    asked = [finding for finding in findings if finding.mood == "asked"]
+        _apply_replied_duration(turn.outline.findings, later[0])
+
+
+def _apply_resolution(turn: OutlinedTurn, reply: OutlinedTurn, reply_words: Words) -> None:
+    """Handles [咳嗽]好了吗？好了。 (Has the cough gone? It has.) The cue must be among the reply's first symbols."""
+    question, symbols = _ASKS_IF_RESOLVED.search(turn.outline.symbols), reply.outline.symbols
+    if question and RESOLVES in symbols[:3] and NO_ANSWER.match(symbols):
+        apply_answer(turn.outline.within(*question.span()), reply.outline, 0, reply_words, strictly=True)
+
+
+def _apply_yes_or_no(turn: OutlinedTurn, run: Run, following: Run, reply_words: Words) -> None:
+    """Finds the reply to the questions in `turn`, which is part of `run`, and sets their findings' status from it."""
+    asked = [finding for finding in turn.outline.findings if finding.mood == "asked"]
     if not asked:
         return
     questions = [each for each in run if each is turn or _ANY_QUESTION.search(each.outline.symbols)]
@@ -129,7 +131,7 @@ def _find_answer(
     # Several questions in a row are answered in order. For the last question, every reply is tried.
     in_order = list(following[number : number + 1]) if len(following) >= len(questions) else []
     for each in in_order + list(following if turn is questions[-1] else ()):
-        if apply_answer(asked, each.outline, 0, replies, strictly=turn.role == "patient"):
+        if apply_answer(asked, each.outline, 0, reply_words, strictly=turn.role == "patient"):
             return
 
 

@@ -103,22 +103,23 @@ def _radio_buttons(group: str, choices: Mapping[str, str]) -> str:
     return f'<label><input type="radio" name="{group}" checked> every {group}</label>{"".join(buttons)}'
 
 
-def _mistake_html(number: int, text: str, mistake: Mistake, labels: Mapping[str, str]) -> str:
-    involved = [entity for entity in mistake[1:] if entity]
-    first = max(min(entity.start for entity in involved) - _CONTEXT, 0)
-    after = max(entity.end for entity in involved) + _CONTEXT
-    lead = "…" if first else ""
-    excerpt = f"{lead}{text[first:after]}{'…' if after < len(text) else ''}"
+def _mistake_html(number: int, text: str, mistake: Mistake, css_class_of: Mapping[str, str]) -> str:
+    """Show the text around a mistake twice: with the gold entity, and with the predicted one."""
+    involved = [entity for entity in (mistake.gold, mistake.predicted) if entity]
+    excerpt_start = max(min(entity.start for entity in involved) - _CONTEXT, 0)
+    excerpt_end = max(entity.end for entity in involved) + _CONTEXT
+    lead = "…" if excerpt_start else ""
+    excerpt = f"{lead}{text[excerpt_start:excerpt_end]}{'…' if excerpt_end < len(text) else ''}"
 
     def line(who: str, entity: Entity | None) -> str:
-        shift = len(lead) - first
+        shift = len(lead) - excerpt_start
         moved = [dataclasses.replace(entity, start=entity.start + shift, end=entity.end + shift)] if entity else []
         return f'<span class="about">{who}</span>{highlight_html(excerpt, moved)}'
 
-    classes = " ".join([mistake.kind, *(labels[entity.label] for entity in involved)])
+    classes = " ".join([mistake.kind, *(css_class_of[entity.label] for entity in involved)])
     score = mistake.predicted and mistake.predicted.score
     about = f"text {number}, offset {involved[0].start} · {mistake.kind}: {KINDS[mistake.kind]}" + (
-        f" · score {score:.2f}" if score else ""
+        f" · score {score:.2f}" if score is not None else ""
     )
     pair = line("gold", mistake.gold) + line("predicted", mistake.predicted)
     return f'<article class="{classes}"><div class="about">{about}</div><div class="pair">{pair}</div></article>\n'

@@ -24,14 +24,15 @@ from medner_jax.formats.texts.excel import excel_rows
 from medner_jax.formats.texts.folders import data_files
 from medner_jax.formats.texts.tables import csv_rows
 from medner_jax.progress import say
-from medner_jax.records import Document, from_file, join_files
+from medner_jax.records import Document, join_files, with_origin_file
 
 Items = Iterator[tuple[str, Item]]
+"""Each item comes with its place in the file, such as "line 3"."""
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t", ".tab": "\t"}
 _JSON_LINES = (".jsonl", ".ndjson")
 _JSON_OPENING = re.compile(r'\s*(\[\s*)?\{\s*"')
-_ELSEWHERE = {
+_ADVICE_FOR_UNREADABLE = {
     ".xls": "Save it as .xlsx or CSV.",
     ".ods": "Save it as .xlsx or CSV.",
     ".et": "Save it as .xlsx or CSV.",
@@ -41,6 +42,7 @@ _ELSEWHERE = {
     ".pdf": "Save it as plain text.",
     ".zip": "Unpack it first.",
     ".gz": "Unpack it first.",
+    ".htm": "Pages are for people to read; give the data that it was made from.",
     ".html": "Pages are for people to read; give the data that it was made from.",
 }
 
@@ -59,7 +61,7 @@ def read_proposals(source: Any, options: ReadConfig) -> list[Document]:
 
 def _documents(source: Any, reading: Reading) -> list[Document]:
     parts = {}
-    for items in _parts(source, reading, annotations=True):
+    for items in _parts(source, reading, with_annotations=True):
         parts[reading.file] = annotated_documents(items, reading)
     documents = join_files(parts)
     reading.finish()
@@ -83,9 +85,13 @@ def read_texts(
 ) -> Iterator[Document]:
     """Yield the texts to predict on. Each records its file name if the source is a folder or `named` is true."""
     reading = Reading(source_name(source), options, streaming=streaming, quiet=quiet)
-    for items in _parts(source, reading, annotations=False):
+    for items in _parts(source, reading, with_annotations=False):
         for _, item in items:
-            yield from_file(item.document, reading.file) if named or reading.file != reading.source else item.document
+            yield (
+                with_origin_file(item.document, reading.file)
+                if named or reading.file != reading.source
+                else item.document
+            )
     reading.finish()
 
 
@@ -95,27 +101,27 @@ def source_name(source: Any) -> str:
     return "standard input" if Path(source) == STANDARD_INPUT else str(source)
 
 
-def _parts(source: Any, reading: Reading, *, annotations: bool) -> Iterator[Items]:
+def _parts(source: Any, reading: Reading, *, with_annotations: bool) -> Iterator[Items]:
     """Yield the items of each file or split separately, because each may have its own conventions."""
     options = reading.options
     names_speakers = (
         options.dialogue_column or options.speaker_column or options.patient_columns or options.doctor_columns
     )
-    for items in _stored_parts(source, reading, annotations):
+    for items in _stored_parts(source, reading, with_annotations):
         yield with_speakers(items, reading) if names_speakers else items
 
 
-def _stored_parts(source: Any, reading: Reading, annotations: bool) -> Iterator[Items]:
+def _stored_parts(source: Any, reading: Reading, with_annotations: bool) -> Iterator[Items]:
     if isinstance(source, str | Path) and is_dataset_name(source):
         source = open_dataset(str(source))
     if isinstance(source, Mapping):
         for split, rows in source.items():
             reading.file = f"{reading.source} [{split}]"
-            yield _record_items(python_records(rows), reading, annotations)
+            yield _record_items(python_records(rows), reading, with_annotations)
     elif not isinstance(source, str | Path):
         if not isinstance(source, Iterable):
             raise MednerError(f"Cannot read data of type {type(source).__name__}. Give a path, a Dataset or Documents.")
-        yield _record_items(python_records(source), reading, annotations)
+        yield _record_items(python_records(source), reading, with_annotations)
     elif (path := Path(source).expanduser()).is_dir():
         files, others = data_files(path)
         if not files:
@@ -123,48 +129,50 @@ def _stored_parts(source: Any, reading: Reading, annotations: bool) -> Iterator[
         reading.note(f"files not read as data ({', '.join(sorted({f.suffix or f.name for f in others}))})", len(others))
         for file in files:
             reading.file = str(file)
-            yield _file_items(file, reading, annotations)
+            yield _file_items(file, reading, with_annotations)
     elif path != STANDARD_INPUT and not path.exists():
         raise reading.error("There is no such file or folder.")
     else:
-        yield _file_items(path, reading, annotations)
+        yield _file_items(path, reading, with_annotations)
 
 
-def _record_items(records: tuple[Iterable[tuple[str, Any]], list[str]], reading: Reading, annotations: bool) -> Items:
-    return items_of(records[0], reading, annotations=annotations, tag_names=records[1])
+def _record_items(
+    records: tuple[Iterable[tuple[str, Any]], list[str]], reading: Reading, with_annotations: bool
+) -> Items:
+    return items_of(records[0], reading, with_annotations=with_annotations, tag_names=records[1])
 
 
-def _file_items(path: Path, reading: Reading, annotations: bool) -> Items:
+def _file_items(path: Path, reading: Reading, with_annotations: bool) -> Items:
     suffix = path.suffix.lower()
-    if suffix in _ELSEWHERE:
-        raise reading.error(f"{suffix} files cannot be read. {_ELSEWHERE[suffix]}")
-    if suffix == ".ann" or (suffix == ".txt" and annotations and path.with_suffix(".ann").is_file()):
+    if suffix in _ADVICE_FOR_UNREADABLE:
+        raise reading.error(f"{suffix} files cannot be read. {_ADVICE_FOR_UNREADABLE[suffix]}")
+    if suffix == ".ann" or (suffix == ".txt" and with_annotations and path.with_suffix(".ann").is_file()):
         yield from brat_item(path, reading)
     elif suffix in (".xlsx", ".xlsm"):
-        yield from table_items(excel_rows(path, reading), reading, from_csv=False, annotations=annotations)
+        yield from table_items(excel_rows(path, reading), reading, from_csv=False, with_annotations=with_annotations)
     elif suffix == ".parquet":
-        yield from _record_items(parquet_records(path, reading), reading, annotations)
+        yield from _record_items(parquet_records(path, reading), reading, with_annotations)
     else:
         with open_sampled(path, reading) as (file, opening):
-            yield from _text_items(file, opening, suffix, reading, annotations)
+            yield from _text_items(file, opening, suffix, reading, with_annotations)
 
 
-def _text_items(file: TextIO, opening: str, suffix: str, reading: Reading, annotations: bool) -> Items:
+def _text_items(file: TextIO, opening: str, suffix: str, reading: Reading, with_annotations: bool) -> Items:
     """Detect a text file's format from its suffix and `opening` (its first characters), and yield its items."""
-    is_plain = suffix == ".txt" and not annotations
+    is_plain = suffix == ".txt" and not with_annotations
     # For prediction, a file named as plain text or a table must pass the stricter test for CoNLL.
-    may_be_conll = suffix != ".csv" if annotations else suffix not in ("", ".txt", *_DELIMITERS)
+    may_be_conll = suffix != ".csv" if with_annotations else suffix not in ("", ".txt", *_DELIMITERS)
     top = list(itertools.islice(io.StringIO(opening, newline=""), 200))
     if suffix in (".json", *_JSON_LINES) or (not is_plain and _JSON_OPENING.match(opening)):
         records = json_records(file, reading, by_line=suffix in _JSON_LINES)
-        yield from _record_items((records, []), reading, annotations)
+        yield from _record_items((records, []), reading, with_annotations)
     elif not reading.options.text_columns and (looks_like_conll(top) if may_be_conll else has_tagged_characters(top)):
         for document in read_conll(lines(file, reading), reading):
             bare = Document(document.text, annotated=False, awaits_review=document.awaits_review)
             yield "", Item(bare, functools.partial(getattr, document, "entities"))
     elif suffix in _DELIMITERS or reading.options.text_columns:
         rows = csv_rows(file, reading, usual_delimiter=_DELIMITERS.get(suffix, ","))
-        yield from table_items(rows, reading, from_csv=True, annotations=annotations)
+        yield from table_items(rows, reading, from_csv=True, with_annotations=with_annotations)
     else:
         numbered = ((f"line {number}", line.rstrip("\r\n")) for number, line in lines(file, reading))
         yield from reading.each(numbered, lambda text: make_item(text, {}))

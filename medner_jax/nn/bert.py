@@ -130,9 +130,10 @@ class Bert(nn.Module):
             return layer(x, segments), None
 
         # Each value that a loop saves for the backward pass costs a copy, so save only the large matrix products.
-        kept = None if self.remat else jax.checkpoint_policies.dots_with_no_batch_dims_saveable
+        # With `self.remat`, the policy is None, which saves nothing.
+        save_policy = None if self.remat else jax.checkpoint_policies.dots_with_no_batch_dims_saveable
         loop = nn.scan(
-            nn.remat(apply, policy=kept, prevent_cse=False),
+            nn.remat(apply, policy=save_policy, prevent_cse=False),  # A loop already keeps XLA from undoing this.
             variable_axes={"params": 0},
             split_rngs={"params": True, "dropout": True},
             length=self.architecture.num_hidden_layers,

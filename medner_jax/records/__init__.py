@@ -1,6 +1,6 @@
 """The records that every other package uses: texts, their entities, dialogues and review state."""
 
-from medner_jax.records.dialogues import dialogue_key, from_file, identities, independent_units, join_files
+from medner_jax.records.dialogues import dialogue_key, identities, independent_units, join_files, with_origin_file
 from medner_jax.records.document import MAX_TEXT_LENGTH, Column, Document, Origin
 from medner_jax.records.entity import (
     ASSESSMENT_KEYS,
@@ -26,7 +26,6 @@ __all__ = [
     "Origin",
     "Span",
     "dialogue_key",
-    "from_file",
     "identities",
     "independent_units",
     "join_files",
@@ -34,4 +33,5 @@ __all__ = [
     "merge_by_priority",
     "new_entity",
     "replace_entity",
+    "with_origin_file",
 ]

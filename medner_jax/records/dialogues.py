@@ -32,14 +32,14 @@ def join_files(parts: Mapping[str, Sequence[Document]]) -> list[Document]:
     ids = [key for part in parts.values() for key in set(map(dialogue_key, part)) if key]
     clash = len(set(ids)) < len(ids)
     return [
-        from_file(document, name) if clash and document.dialogue is not None else document
+        with_origin_file(document, name) if clash and document.dialogue is not None else document
         for name, part in parts.items()
         for document in part
     ]
 
 
-def from_file(document: Document, name: str) -> Document:
-    """Return the document with `name` as its origin file.
+def with_origin_file(document: Document, name: str) -> Document:
+    """Return the document with `name` as its origin file. The name of a reviewed batch serves too.
 
     Any earlier origin is kept after the name. One of our outputs may combine several files, and their dialogues must
     stay separate.

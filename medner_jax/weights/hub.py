@@ -27,7 +27,7 @@ class EncoderFiles:
 
 def find_encoder(config: EncoderConfig) -> EncoderFiles:
     """Return the configured encoder's files. Fall back to its stand-in only if the Hub answers 403 or 404."""
-    return _find_with_fallback(config, _find)
+    return _find_or_use_stand_in(config, _find)
 
 
 def find_vocabulary(config: EncoderConfig) -> tuple[str, Path]:
@@ -38,15 +38,15 @@ def find_vocabulary(config: EncoderConfig) -> tuple[str, Path]:
         local = [path for path in (folder / "vocab.txt", folder / "model" / "vocab.txt") if path.is_file()]
         return name, local[0] if local else _download(name, "vocab.txt")
 
-    return _find_with_fallback(config, find)
+    return _find_or_use_stand_in(config, find)
 
 
-def _find_with_fallback(config: EncoderConfig, find: Callable[[str], Found]) -> Found:
+def _find_or_use_stand_in(config: EncoderConfig, find: Callable[[str], Found]) -> Found:
     try:
         return find(config.name)
     except HubRefusal as refusal:
-        replaced, stand_in = config.stand_in or (None, "")
-        if replaced != config.name or refusal.status not in (403, 404):
+        applies_to, stand_in = config.stand_in or (None, "")
+        if applies_to != config.name or refusal.status not in (403, 404):
             raise
         say(f"The Hub refused {config.name} ({refusal.status}), so its stand-in {stand_in} is used instead.")
         return find(stand_in)

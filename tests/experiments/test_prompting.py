@@ -103,15 +103,15 @@ def test_five_types_are_scored_against_their_own_gold(medner, tmp_path):
 
 
 def test_a_real_small_model(tmp_path, monkeypatch):
-    """It is too small to follow the real prompt. So its prompt holds the answer."""
+    """It is too small to follow the real prompt. So it is asked to repeat a text that holds the answer."""
     pytest.importorskip("accelerate", reason="`transformers serve` needs the peers extra")
     from huggingface_hub import snapshot_download
 
     skip_unless_on_hub(name := "HuggingFaceTB/SmolLM2-135M-Instruct")
     model = snapshot_download(name, allow_patterns=["*.json", "model.safetensors"])
-    prompt = 'Always reply with exactly: [{"text": "headache", "type": "SYM"}]'
-    monkeypatch.setattr("medner_jax.experiments.prompting.prompt_for", lambda _: prompt)
-    gold = [marked("[headache|SYM]")]
+    monkeypatch.setattr("medner_jax.experiments.prompting.prompt_for", lambda _: "Repeat the user's words.")
+    text = 'The answer is [{"text": "headache", "type": "SYM"}].'
+    gold = [medner_jax.Document(text, (medner_jax.Entity(25, 33, "SYM", "headache"),))]
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     serve = ["-m", "transformers.cli.transformers", "serve", model, "--host", "127.0.0.1", "--port", str(port)]

@@ -24,11 +24,11 @@ def is_ours(column: str) -> bool:
 
 
 def table_items(
-    rows: Iterable[tuple[str, Row]], reading: Reading, *, from_csv: bool, annotations: bool
+    rows: Iterable[tuple[str, Row]], reading: Reading, *, from_csv: bool, with_annotations: bool
 ) -> Iterator[tuple[str, Item]]:
     """Yield an item for each row of a table.
 
-    With `annotations`, if the table has start, end and label columns, each row is an entity, and the rows of one text
+    If annotations are wanted and there are start, end and label columns, each row is an entity, and the rows of one text
     form one item.
     """
 
@@ -39,7 +39,7 @@ def table_items(
         return (cells["document"],) if "document" in cells else (sheet, cells.get("id"), cells[text_columns[0]])
 
     rows = _fill_dialogue_ids(rows, reading)
-    if not annotations:
+    if not with_annotations:
         yield from reading.each(rows, _plain_item)
         return
     # Group over the whole table, because a text's rows are not adjacent if the user sorted the sheet.

@@ -23,10 +23,10 @@ def items_of(
     records: Iterable[tuple[str, Any]],
     reading: Reading,
     *,
-    annotations: bool,
+    with_annotations: bool,
     tag_names: Sequence[str] = (),
 ) -> Iterator[tuple[str, Item]]:
-    """Yield the items of the records, with their locations. `annotations` is false if only the texts are needed."""
+    """Yield the items of the records, with their locations. Annotations are read only if they are wanted."""
     names = reading.options.tag_names or tag_names
 
     def items(record: Any) -> list[tuple[str, Item]]:
@@ -42,10 +42,10 @@ def items_of(
             return [label_studio.task_item(record, reading)]
         if text_key is None and dialogues.holds_dialogues(record):
             return list(dialogues.turn_items(record, reading))
-        tagged = None if text_key and not annotations else _tagged_item(record, text_key, names, reading)
-        return [("", tagged or _span_item(record, reading, annotations))]
+        tagged = None if text_key and not with_annotations else _tagged_item(record, text_key, names, reading)
+        return [("", tagged or _span_item(record, reading, with_annotations))]
 
-    for place, found in reading.each(label_studio.unflatten_json_min(records) if annotations else records, items):
+    for place, found in reading.each(label_studio.unflatten_json_min(records) if with_annotations else records, items):
         for within, item in found:
             yield f"{place}{within and f' ({within})'}", item
 
@@ -67,12 +67,12 @@ def _text_columns(record: Mapping[str, Any], keys: Iterable[str], wanted: Sequen
     return find_text_columns(keys, wanted) or (["data"] if is_doccano else None)
 
 
-def _span_item(record: Mapping[str, Any], reading: Reading, annotations: bool) -> Item:
+def _span_item(record: Mapping[str, Any], reading: Reading, with_annotations: bool) -> Item:
     wanted = reading.options.text_columns
     columns = ["text"] if "text" in record and not wanted else _text_columns(record, record, wanted)
     if columns is None:
         raise BadRecord(describe_missing_column(record, wanted), "Name the text's field with --text-column.")
-    if not annotations or len(columns) > 1:
+    if not with_annotations or len(columns) > 1:
         # Predictions replace `entities`. Other span lists are renamed, so they are not mistaken for predictions.
         old = [key for key in SPAN_LISTS if holds_spans(record.get(key))]
         kept = ((key, value) for key, value in record.items() if key != "entities" or not isinstance(value, list))

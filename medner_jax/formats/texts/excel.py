@@ -155,13 +155,17 @@ def _sheet_rows(sheet: Any, path: Path, merges: Merges | None = None) -> Iterato
 
 
 def _cell_value(cell: Any) -> Any:
+    """Return the cell as it was typed: a string, or a number. An empty cell is an empty string."""
     value = cell.value
-    if value is not None and cell.data_type == "e":
+    if value is None:
+        return ""
+    if cell.data_type == "e":  # A formula's error, such as #N/A.
         return ErrorCell(value)
     if isinstance(value, str):
         return _ESCAPE.sub(lambda match: chr(int(match[1], 16)), value)
     if isinstance(value, datetime.datetime):
         return value.isoformat(" ").removesuffix(" 00:00:00")
+    # The format 000 shows 7 as 007. `isinstance` would let True and False through.
     if type(value) is int and re.fullmatch("00+", cell.number_format or ""):
         return str(value).zfill(len(cell.number_format))
-    return value if isinstance(value, int | float) else "" if value is None else str(value)
+    return value if isinstance(value, int | float) else str(value)

@@ -51,17 +51,18 @@ def prediction(document: Document, version: str, controls: Controls | None = Non
 
 
 def _regions(document: Document, controls: Controls | None = None) -> list[dict[str, Any]]:
+    """Return a result for each entity, and another for its status. Label Studio links the two by their shared id."""
     results, controls = [], controls or Controls()
     for number, entity in enumerate(document.entities):
-        region: dict[str, Any] = {"id": f"e{number}", "to_name": controls.text}
-        place = {"start": entity.start, "end": entity.end, "text": entity.text}
-        more: dict[str, Any] = {} if entity.score is None else {"score": entity.score}
-        more |= {"meta": {"text": [SOURCE_NOTE + entity.source]}} if entity.source else {}
-        value = place | {"labels": [entity.label]}
-        results.append(region | {"from_name": controls.labels, "type": "labels", "value": value} | more)
+        shared: dict[str, Any] = {"id": f"e{number}", "to_name": controls.text}
+        span = {"start": entity.start, "end": entity.end, "text": entity.text}
+        score_and_source: dict[str, Any] = {} if entity.score is None else {"score": entity.score}
+        score_and_source |= {"meta": {"text": [SOURCE_NOTE + entity.source]}} if entity.source else {}
+        value = span | {"labels": [entity.label]}
+        results.append(shared | {"from_name": controls.labels, "type": "labels", "value": value} | score_and_source)
         if entity.status and controls.status:
-            value = place | {"choices": [entity.status]}
-            results.append(region | {"from_name": controls.status, "type": "choices", "value": value})
+            value = span | {"choices": [entity.status]}
+            results.append(shared | {"from_name": controls.status, "type": "choices", "value": value})
     return results
 
 

@@ -47,7 +47,7 @@ class Output:
         """Write the documents, and report what the format cannot store. The files appear only when all are complete."""
         losses = Losses()
         with ExitStack() as stack:
-            if self.format in _STREAM_WRITERS:
+            if self.format not in ("csv", "tsv", "xlsx"):
                 with sheet_opener(self.path, self.format, stack)(1) as file:
                     _STREAM_WRITERS[self.format](documents, file, losses)
             else:

@@ -40,28 +40,28 @@ def teacher_fingerprint(teacher: str) -> str:
 def label_with_teacher(
     documents: Sequence[Document], config: Config, labels: Sequence[str], devices: Sequence[Any]
 ) -> list[Document]:
-    """Return the documents with the teacher's entities of these types. The hosts divide the work between them."""
+    """Return the documents with the teacher's entities whose type is in `labels`. The hosts share the work."""
     assert config.teacher
     folder = find_model(config.teacher)
     options: dict[str, Any] = {"precision": config.precision, "formulation": config.formulation, "devices": devices}
-    teacher = functools.cache(lambda: build_recognizer(read_export(folder), **options))
-    identity = [
+    load_teacher = functools.cache(lambda: build_recognizer(read_export(folder), **options))
+    cache_key = [
         teacher_fingerprint(str(folder)),
         choose_formulation(config.precision, config.formulation, devices[0]).rounding,
     ]
-    blocks, count = list(_blocks(documents)), jax.process_count()
-    own, shares = blocks[jax.process_index() :: count], []
-    total = sum(len(text) for texts in own for text in texts)
+    blocks, host_count = list(_blocks(documents)), jax.process_count()
+    own_blocks, own_results = blocks[jax.process_index() :: host_count], []
+    total = sum(len(text) for texts in own_blocks for text in texts)
     with progress_bar(total=total, desc="labelling", unit=" characters", unit_scale=True, delay=1) as bar:
-        for texts in own:
-            name = hashlib.sha256(json.dumps([identity, texts]).encode()).hexdigest()
-            shares.append(_label_with_cache(texts, teacher, cache_folder("teacher-labels") / f"{name}.json"))
+        for texts in own_blocks:
+            name = hashlib.sha256(json.dumps([cache_key, texts]).encode()).hexdigest()
+            own_results.append(_label_with_cache(texts, load_teacher, cache_folder("teacher-labels") / f"{name}.json"))
             bar.update(sum(map(len, texts)))
-    gathered = hosts.gather(shares)
-    return [
-        Document(text, tuple(Entity(a, b, label, text[a:b]) for a, b, label in marks if label in labels))
+    gathered = hosts.gather(own_results)
+    return [  # Block i went to host i % host_count.
+        Document(text, tuple(Entity(a, b, label, text[a:b]) for a, b, label in spans if label in labels))
         for index, texts in enumerate(blocks)
-        for text, marks in zip(texts, gathered[index % count][index // count], strict=True)
+        for text, spans in zip(texts, gathered[index % host_count][index // host_count], strict=True)
     ]
 
 
