@@ -57,9 +57,26 @@ def _separate_clashing_dialogues(
         for document in documents:
             own[dialogue_key(document)].add(document.text)
     before, now = turns
-    clashing = {key for key, texts in now.items() if key and texts - before[key] and before[key] - texts}
-    tags = {key: f"{batch}#{zlib.crc32(ascii(sorted(now[key])).encode()):x}" for key in clashing}
-    return [with_origin_file(d, tags[key]) if (key := dialogue_key(d)) in tags else d for d in reviewed]
+    with_id: dict[str, list[Document]] = defaultdict(list)
+    for unit in independent_units(earlier):
+        with_id[str(earlier[unit[0]].dialogue)].append(earlier[unit[0]])
+
+    def is_same(key: object, other: object) -> bool:
+        return now[key] <= before[other] or before[other] <= now[key]
+
+    def separate(document: Document) -> Document:
+        if not (key := dialogue_key(document)) or is_same(key, key):
+            return document
+        # This dialogue may have been accepted before, from a file with another name.
+        if known := next((d for d in with_id[str(document.dialogue)] if is_same(key, dialogue_key(d))), None):
+            return dataclasses.replace(document, origin=known.origin)
+        return with_origin_file(document, f"{batch}#{zlib.crc32(ascii(sorted(now[key])).encode()):x}")
+
+    origins = {
+        dialogue_key(first): separate(first).origin
+        for first in (reviewed[unit[0]] for unit in independent_units(reviewed))
+    }
+    return [dataclasses.replace(d, origin=origins[key]) if (key := dialogue_key(d)) else d for d in reviewed]
 
 
 def find_unreviewed(documents: Sequence[Document], reviewed: Iterable[Document]) -> set[int]:

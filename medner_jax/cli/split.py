@@ -3,6 +3,8 @@
 from pathlib import Path
 
 from medner_jax.cli.options import add_overwrite, add_reading_options, new_parser, reading_options
+from medner_jax.errors import MednerError
+from medner_jax.model.locating import MANIFEST
 
 
 def main(argv: list[str]) -> None:
@@ -19,6 +21,8 @@ def main(argv: list[str]) -> None:
 
     if is_run(run := Path(arguments.source).expanduser()):
         corpus = corpus_of_run(run, "Run this where the run was started, or name the data in place of the run.")
+    elif (run / MANIFEST).is_file():
+        raise MednerError(f"{run} is an export, which does not say where its data is. Name the run, or the data.")
     else:
         corpus = load_corpus(arguments.source, reading_options(arguments))
     write_splits(corpus, arguments.folder.expanduser(), overwrite=arguments.overwrite, inputs=[arguments.source])

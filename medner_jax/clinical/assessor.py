@@ -19,7 +19,7 @@ from medner_jax.clinical.speakers import check_column_roles, check_dialogue_role
 from medner_jax.clinical.symbols import FAMILY_HISTORY, PAST
 from medner_jax.config import StatusConfig
 from medner_jax.progress import say
-from medner_jax.records import ASSESSMENT_KEYS, STATUSES, Document, Entity, replace_entity
+from medner_jax.records import ASSESSMENT_KEYS, STATUSES, Document, Entity, copy_as_draft, freeze_draft
 from medner_jax.records.consultations import process_documents
 from medner_jax.terms.synonyms import Synonyms
 from medner_jax.text import comparable
@@ -63,15 +63,17 @@ class Assessor:
 
     def documents(self, documents: Iterable[Document]) -> list[Document]:
         """Assess a mix of single texts and dialogue turns. The turns of different dialogues may be interleaved."""
-        return list(process_documents(list(documents), self.all))
+        return list(process_documents(list(map(self.with_known_speakers, documents)), self.all))
 
     def with_known_speakers(self, document: Document) -> Document:
-        """Check the speakers of an unannotated table row, and raise if it is unclear who wrote its columns.
+        """Check the speakers of a table row that is to be assessed, and raise if it is unclear who wrote its columns.
 
         The name of a single text column is not saved in the output. So if that name affects the assessment (a
         doctor's column, or a history such as 家族史), it is stored as the document's speaker.
         """
-        if not (self._findings and document.columns) or document.speaker is not None or document.annotated:
+        if not (self._findings and document.columns) or document.speaker is not None:
+            return document
+        if document.annotated and not self._lacks_status([document]):
             return document
         if len(document.columns) > 1:
             check_column_roles(document.columns, self.rules)
@@ -228,29 +230,22 @@ class Assessor:
     def _assess_entity(self, entity: Entity, finding: Finding, log_probs: Sequence[float] | None) -> Entity:
         ruled = _STATUS_OF_MOOD.get(finding.mood, "uncertain")
         learned = None
-        if (
-            log_probs and not finding.is_explicitly_general
-        ):  # A general statement (高血压可引起头晕) overrides the model.
+        # A general statement (高血压可引起头晕) overrides the model.
+        if log_probs and not finding.is_explicitly_general:
             votes = {name: own + _RULES_VOTE * (name == ruled) for name, own in zip(STATUSES, log_probs, strict=True)}
             learned = max(votes, key=votes.__getitem__)
-        status = entity.status or STATUS_OF_TYPE.get(entity.label) or learned or ruled
-        cue = entity.cue or (finding.cue if status == ruled else LEARNED if status == learned else None)
-        subject = entity.subject or ("general" if finding.mood == "general" and not entity.status else finding.subject)
-        duration = entity.duration or (finding.duration if status == "present" else None)
-        days = entity.duration_days or (days_in(comparable(duration)) if duration else None)
-        fuller = finding.concept if len(finding.entities) == 1 else self._enclosing_concept(entity, finding)
-        concept = self.synonyms.concept(entity.text, entity.concept or fuller)
-        historical = entity.historical if entity.historical is not None else finding.historical or None
-        return replace_entity(
-            entity,
-            concept=concept,
-            status=status,
-            cue=cue,
-            subject=subject,
-            historical=historical,
-            duration=duration,
-            duration_days=days,
+        new = copy_as_draft(entity)
+        status = new.status = entity.status or STATUS_OF_TYPE.get(entity.label) or learned or ruled
+        new.cue = entity.cue or (finding.cue if status == ruled else LEARNED if status == learned else None)
+        new.subject = entity.subject or (
+            "general" if finding.mood == "general" and not entity.status else finding.subject
         )
+        new.duration = entity.duration or (finding.duration if status == "present" else None)
+        new.duration_days = entity.duration_days or (days_in(comparable(new.duration)) if new.duration else None)
+        fuller = finding.concept if len(finding.entities) == 1 else self._enclosing_concept(entity, finding)
+        new.concept = self.synonyms.concept(entity.text, entity.concept or fuller)
+        new.historical = entity.historical if entity.historical is not None else finding.historical or None
+        return freeze_draft(new)
 
 
 def assessor_for(documents: Sequence[Document], status: StatusConfig, also: Sequence[str] = ()) -> Assessor:
@@ -274,7 +269,9 @@ def assessor_for(documents: Sequence[Document], status: StatusConfig, also: Sequ
 def without_assessment(document: Document, is_finding: Callable[[str], bool] = lambda _: True) -> Document:
     """Clear the findings' assessment. The concept is kept, because it usually comes from a person."""
     blank = dict.fromkeys(ASSESSMENT_KEYS)
-    entities = [replace_entity(entity, **blank) if is_finding(entity.label) else entity for entity in document.entities]
+    entities = [
+        dataclasses.replace(entity, **blank) if is_finding(entity.label) else entity for entity in document.entities
+    ]
     return document.with_entities(entities) if entities else document
 
 

@@ -9,21 +9,28 @@ from medner_jax.errors import MednerError
 from medner_jax.records import Column, Document
 from medner_jax.text import comparable
 
-_PART_OF_A_NOTE = re.compile(".*(史|诊断|查体|检查|所见|病程|经过|history|diagnosis)")
-_THE_PATIENTS_TEXT = re.compile(".*(病情|症状|情况|自述|摘要)|text|content|body|文本|内容|正文|complaint")
+_NOT_A_REPLY = "(?!.*(回答|回复|答复|医生|医师|answer|reply|doctor))"
+_PART_OF_A_NOTE = re.compile(f"{_NOT_A_REPLY}.*(史|诊断|查体|检查|所见|病程|经过|history|diagnosis)")
+_THE_PATIENTS_TEXT = re.compile(
+    f"{_NOT_A_REPLY}.*(病情|症状|情况|自述|摘要)|text|content|body|文本|内容|正文|complaint"
+)
 
 
 def check_dialogue_roles(turns: Sequence[Document], rules: Rules) -> None:
-    """Raise if a dialogue has several speakers, any of them is unknown, and none is known to be the doctor.
+    """Raise if a speaker has an unknown name and another speaker could also be the patient.
 
-    If the doctor is known, unknown speakers count as the patient's side. The error message quotes no speaker's name.
+    The error message quotes no speaker's name.
     """
-    roles = [rules.role_of(speaker) for speaker in {turn.speaker for turn in turns if turn.dialogue is not None}]
-    if len(roles) > 1 and None in roles and "doctor" not in roles:
+    speakers = {turn.speaker for turn in turns if turn.dialogue is not None}
+    has_doctor = any(rules.role_of(speaker) == "doctor" for speaker in speakers)
+    # A turn with no speaker could be the doctor's only if the dialogue has a doctor.
+    others = [rules.role_of(s) for s in speakers if rules.role_of(s) != "doctor" and (s is not None or has_doctor)]
+    if None in others and len(others) > 1:
         raise MednerError(
-            "It is not clear which of a dialogue's speakers is the doctor, and a doctor's words must not become the "
+            "It is not clear which of a dialogue's speakers are doctors, and a doctor's words must not become the "
             'patient\'s findings. Write a file with the two lines [speakers] and doctor = "NAME NAME", and pass it as '
-            "--status-rules. If no doctor speaks, list the names under patient. For entities alone, pass --status none."
+            "--status-rules. List relatives and patients under patient, and give every turn a speaker. For entities "
+            "alone, pass --status none."
         )
 
 

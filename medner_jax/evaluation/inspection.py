@@ -11,7 +11,7 @@ import numpy as np
 from medner_jax.encoding.vocabulary import Vocabulary
 from medner_jax.evaluation.analysis import flat_recall_ceiling
 from medner_jax.evaluation.mistakes import overlapping_pairs
-from medner_jax.records import Document
+from medner_jax.records import Document, dialogue_key
 from medner_jax.text import comparable, fold
 
 UNLABELLED = "(unlabelled)"
@@ -39,7 +39,7 @@ def _split_statistics(documents: Sequence[Document]) -> dict[str, Any]:
     percentiles = np.percentile(lengths, [50, 90, 99, 100], method="higher").tolist()
     return {
         "texts": len(documents),
-        "dialogues": len({document.dialogue for document in documents} - {None}),
+        "dialogues": len(set(map(dialogue_key, documents)) - {None}),
         "characters": sum(lengths),
         "length": dict(zip(("median", "p90", "p99", "max"), percentiles, strict=True)),
         "entities": len(entities),

@@ -19,9 +19,13 @@ MAX_RECORD_LENGTH = 32 * 2**20
 
 _SAMPLE_BYTES = 2**20
 _OPENING_BYTES = 2**14
-_CHINESE = "[\u4e00-\u9fff]"
-_CHINESE_PHRASE = re.compile(f"(?<![^\0-\x7f])[\ufeff\u3000-\u303f\uff00-\uffef]?{_CHINESE}{{4}}")
-_RARE_LETTERS = re.compile("[\u0250-\u0390\u03ca-\u07ff\U00020000-\U0010ffff]|[\xc0-\u03c9]{2}")
+_NAME_IT = "name the encoding with --encoding, or save the file as UTF-8."
+# These match a sample that was read as UTF-8, where each invalid byte has become a lone surrogate.
+_CHINESE_LINE = re.compile("^(?!.*[\udc80-\udcff]).*[\u4e00-\u9fff]", re.MULTILINE)
+_BROKEN_LINE = re.compile("^.*[\udc80-\udcff]", re.MULTILINE)
+_UTF8_START = re.compile("\ufeff|[\0-\x7f]*[\u4e00-\u9fff]{4}")
+_GBK_READ_AS_UTF8 = re.compile("[\u0250-\u0390\u03ca-\u07ff\U00020000-\U0010ffff]|[\xa1-\u03c9]{2}|^[\xa1-\u03c9]$")
+_PRIVATE_USE = re.compile("[\ue000-\uf8ff]")
 
 
 class _ReplayedStream(io.RawIOBase):
@@ -53,7 +57,7 @@ def open_sampled(path: Path, reading: Reading) -> Iterator[tuple[TextIO, str]]:
     """Open a file as `open_text` does, and also yield the start of its text, for detecting the format."""
     with nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else path.open("rb") as file:
         sample = file.read(_SAMPLE_BYTES)
-        encoding = reading.options.encoding or _encoding_of(sample)
+        encoding = reading.options.encoding or _encoding_of(sample, reading)
         encoding = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
         raw = _ReplayedStream(sample := sample.removeprefix("\ufeff".encode("gb18030")), file)
         try:
@@ -63,32 +67,43 @@ def open_sampled(path: Path, reading: Reading) -> Iterator[tuple[TextIO, str]]:
             unread = error.object[error.start :] if isinstance(error, UnicodeDecodeError) else b""
             raise reading.error(
                 f"This is not valid {encoding.removesuffix('-sig')}. The file may be cut short, mix encodings, or "
-                "not be text. Mend the line, name the encoding with --encoding, or save the file as UTF-8.",
+                f"not be text. Mend the line, {_NAME_IT}",
                 "line {}".format(raw.line_ends - unread.count(b"\n") + 1),
             ) from None
 
 
-def _encoding_of(sample: bytes) -> str:
-    """Guess the encoding. If none fits, return the likeliest, so that strict decoding reports the faulty line."""
+def _encoding_of(sample: bytes, reading: Reading) -> str:
+    """Guess the encoding. A damaged file gets that of its other lines, so that strict decoding names the faulty one."""
     if len(sample) == _SAMPLE_BYTES and (last := sample.rfind(b"\n")) > 0:
         sample = sample[: last + last % 2]  # Cutting here splits no character in UTF-8, GB18030 or UTF-16.
-    possible = _possible_encodings(sample)
+    possible = _possible_encodings(sample.decode("utf-8", "surrogateescape"), reading)
     match = charset_normalizer.from_bytes(sample, cp_isolation=possible, threshold=1.0).best()
-    return match.encoding if match else possible[0]
+    encoding = match.encoding if match else possible[0]
+    text = sample.decode(encoding, "replace") if encoding == "gb18030" else ""
+    # Big5 is valid GB18030 too, but much of it then falls in Unicode's private use area.
+    if 20 * len(_PRIVATE_USE.findall(text)) > len(sample) - len(text) or (text and not match and "\ufffd" not in text):
+        raise reading.error(f"This is not text in UTF-8, GB18030 or UTF-16. If it is in Big5 or another, {_NAME_IT}")
+    return encoding
 
 
-def _possible_encodings(sample: bytes) -> list[str]:
+def _possible_encodings(as_utf8: str, reading: Reading) -> list[str]:
     """Return the candidate encodings, given that the text should be Chinese.
 
-    A short text is often valid in both UTF-8 and GB18030, and charset_normalizer does not know which language to
-    expect.
+    Short lines are often valid in both UTF-8 and GB18030, and charset_normalizer does not know which language to
+    expect. But a line of GB18030 almost never reads as Chinese in UTF-8.
     """
-    as_utf8 = sample.decode("utf-8", "replace")
-    is_valid = "\ufffd" not in as_utf8
-    if _CHINESE_PHRASE.search(as_utf8) or (is_valid and re.search(_CHINESE, as_utf8)):
+    chinese, broken = list(_CHINESE_LINE.finditer(as_utf8)), _BROKEN_LINE.findall(as_utf8)
+    if not broken:
+        is_gbk = len(as_utf8) < 100 and not re.search("[\u4e00-\u9fff]", as_utf8) and _GBK_READ_AS_UTF8.search(as_utf8)
+        return ["gb18030" if is_gbk else "utf_8"]
+    if len(chinese) >= len(broken) or _UTF8_START.match(as_utf8):
         return ["utf_8"]
-    is_short_gbk = is_valid and len(sample) < 100 and _RARE_LETTERS.search(as_utf8)
-    return ["gb18030"] if is_short_gbk else ["gb18030", "utf_8", "utf_16"]
+    if chinese and "\0" not in as_utf8:  # UTF-16 has zero bytes, and its lines do not end at these bytes.
+        place = "line {}".format(as_utf8.count("\n", 0, chinese[0].start()) + 1)
+        raise reading.error(
+            f"This line is UTF-8, but most are not. The file may mix encodings. Mend it, {_NAME_IT}", place
+        )
+    return ["gb18030", "utf_16"]
 
 
 def lines(file: TextIO, reading: Reading, *, first: int = 1) -> Iterator[tuple[int, str]]:

@@ -19,7 +19,7 @@ FORMAT_VERSION = 2
 
 _ENTITY_KEYS = ("column", "speaker")
 _WRITTEN_BY_VERSION_1 = re.compile(
-    r"(.*(\.(jsonl?|ndjson|csv|tsv|tab|txt|xls[xm]|parquet|ann)|#[0-9a-f]+| \[.*\])|standard input|/dev/.*)",
+    r"(.*(\.(jsonl?|ndjson|csv|tsv|tab|txt|xls[xm]|parquet|ann)|#[0-9a-f]+| \[.*\])|standard input|.*[/\\][^./\\]+)",
     re.IGNORECASE | re.DOTALL,
 )
 
@@ -65,6 +65,12 @@ def take_provenance(fields: dict[str, Any], text: str | None) -> dict[str, Any]:
     return {"origin": origin} | ({} if text is None else {"columns": _columns(stored.get("columns", []), text)})
 
 
+def stored_column_names(record: Mapping[str, Any]) -> set[str]:
+    """Return the names of the columns that a record's text joins."""
+    columns = (_stored_facts(record) or {}).get("columns")
+    return {str(each.get("name")) for each in columns if isinstance(each, dict)} if isinstance(columns, list) else set()
+
+
 def _stored_facts(record: Mapping[str, Any]) -> dict[str, Any] | None:
     value = record.get(KEY)
     if isinstance(value, str) and value.startswith('{"version"'):  # A spreadsheet holds it as JSON.
@@ -108,15 +114,17 @@ def without_column_fields(document: Document) -> Document:
     )
 
 
-def read_version_1(document: Document) -> Document:
+def read_version_1(document: Document, *, written_by_us: bool = False) -> Document:
     """Recover the origin and columns of an annotated record that has no `medner` key.
 
-    Version 1 tells dialogues apart by the fields `file` and `sheet`. A `file` that is not a data file, such as an audio
-    recording, is the user's own field. Joined columns are among the fields, and each entity names its column.
+    Version 1 tells dialogues apart by the fields `file` and `sheet`. Unless the record is known to be `written_by_us`,
+    a `file` with another suffix than a data file's, such as a recording, is the user's own field. Joined columns are
+    among the fields, and each entity names its column.
     """
     fields = dict(document.fields)
     if document.dialogue is not None and fields.keys() & Origin._fields:
-        file = fields.pop("file") if _WRITTEN_BY_VERSION_1.fullmatch(str(fields.get("file"))) else None
+        is_origin = "file" in fields and (written_by_us or _WRITTEN_BY_VERSION_1.fullmatch(str(fields["file"])))
+        file = str(fields.pop("file")) if is_origin else None
         sheet = str(fields.pop("sheet")) if fields.get("sheet") else None
         document = dataclasses.replace(document, fields=fields, origin=Origin(file, sheet))
     columns = _version_1_columns(document)

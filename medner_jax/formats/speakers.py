@@ -6,12 +6,13 @@ from collections.abc import Iterable, Iterator
 from medner_jax.formats.annotated.items import Item
 from medner_jax.formats.reading import Reading
 from medner_jax.formats.texts.columns import describe_missing_column, find_text_columns
-from medner_jax.records import Document
+from medner_jax.records import Document, dialogue_key
 
 
 def with_speakers(items: Iterable[tuple[str, Item]], reading: Reading) -> Iterator[tuple[str, Item]]:
-    """Set each item's dialogue and speakers. A blank dialogue cell takes the value above it, like a merged cell."""
+    """Set each item's dialogue and speakers. A blank cell takes the value above it, like a merged cell."""
     options, dialogue = reading.options, None
+    above: Document | None = None
     roles = {"patient": options.patient_columns, "doctor": options.doctor_columns}
     for place, item in items:
         document = item.document
@@ -22,6 +23,14 @@ def with_speakers(items: Iterable[tuple[str, Item]], reading: Reading) -> Iterat
             document = dataclasses.replace(document, dialogue=dialogue)
         if options.speaker_column:
             document = dataclasses.replace(document, speaker=_cell(document, options.speaker_column, reading, place))
+            if (
+                document.speaker is None
+                and above
+                and document.dialogue is not None
+                and dialogue_key(above) == dialogue_key(document)
+            ):
+                document = dataclasses.replace(document, speaker=above.speaker)
+            above = document
         for role, names in roles.items():
             if names and len(options.text_columns) == 1:
                 document = dataclasses.replace(document, speaker=role)

@@ -12,6 +12,8 @@ from medner_jax.records import Entity
 from medner_jax.records.consultations import Consultation
 from medner_jax.terms.lexicon import Lexicon
 
+_ASSESSED_AT_ONCE = 128  # Consultations. The rules' working data for this many stays in the processor's caches.
+
 
 class TaggedConsultation(NamedTuple):
     turns: Consultation
@@ -74,9 +76,10 @@ class StatusStage:
 
     def __call__(self, batch: Sequence[TaggedConsultation]) -> list[TaggedConsultation]:
         log_probs = [tagged.status_log_probs if self.is_learned else None for tagged in batch]
-        assessed = self.assessor.many(
-            [tagged.turns for tagged in batch], log_probs, checks_speakers=self.checks_speakers
-        )
+        turns, assessed = [tagged.turns for tagged in batch], []
+        for first in range(0, len(batch), _ASSESSED_AT_ONCE):
+            part = slice(first, first + _ASSESSED_AT_ONCE)
+            assessed += self.assessor.many(turns[part], log_probs[part], checks_speakers=self.checks_speakers)
         return list(map(TaggedConsultation.with_turns, batch, assessed))
 
 

@@ -9,8 +9,9 @@ from medner_jax.records.entity import (
     STATUSES,
     Entity,
     Span,
+    copy_as_draft,
+    freeze_draft,
     new_entity,
-    replace_entity,
 )
 from medner_jax.records.overlaps import keep_longest, merge_by_priority
 
@@ -25,13 +26,14 @@ __all__ = [
     "Entity",
     "Origin",
     "Span",
+    "copy_as_draft",
     "dialogue_key",
+    "freeze_draft",
     "identities",
     "independent_units",
     "join_files",
     "keep_longest",
     "merge_by_priority",
     "new_entity",
-    "replace_entity",
     "with_origin_file",
 ]

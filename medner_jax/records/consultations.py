@@ -1,5 +1,6 @@
 """Processing rows by consultation. A consultation is all the turns of a dialogue, or any other single text."""
 
+import dataclasses
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
@@ -7,7 +8,7 @@ from typing import TypeVar
 from medner_jax.errors import MednerError
 from medner_jax.records.dialogues import dialogue_key, independent_units
 from medner_jax.records.document import MAX_TEXT_LENGTH, Document
-from medner_jax.records.entity import Entity, replace_entity
+from medner_jax.records.entity import Entity
 
 Result = TypeVar("Result")
 
@@ -102,7 +103,7 @@ def _turns_of(row: Document) -> list[Document]:
 
 
 def _shift_entity(entity: Entity, by: int) -> Entity:
-    return replace_entity(entity, start=entity.start + by, end=entity.end + by) if by else entity
+    return dataclasses.replace(entity, start=entity.start + by, end=entity.end + by) if by else entity
 
 
 def _adjacent_consultations(rows: Iterable[Document]) -> Iterator[Consultation]:

@@ -65,10 +65,11 @@ def new_entity(start: int, end: int, label: str, text: str, score: float) -> Ent
     return entity
 
 
-def replace_entity(entity: Entity, **changes: Any) -> Entity:
-    """Return a copy of the entity with these changes, faster than `dataclasses.replace` does."""
-    changed = _Draft(*_values_of(entity))
-    for name, value in changes.items():
-        setattr(changed, name, value)
-    changed.__class__ = Entity
-    return changed
+def copy_as_draft(entity: Entity) -> Any:
+    """Return a copy whose fields can be set. With `freeze_draft`, this is a much faster `dataclasses.replace`."""
+    return _Draft(*_values_of(entity))
+
+
+def freeze_draft(draft: Any) -> Entity:
+    draft.__class__ = Entity
+    return draft

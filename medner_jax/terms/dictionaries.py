@@ -10,7 +10,7 @@ from medner_jax.errors import MednerError
 from medner_jax.formats.decoding import read_whole_text
 from medner_jax.formats.reading import Reading
 from medner_jax.terms.lexicon import Lexicon, Term, lookup_key
-from medner_jax.terms.rows import TermRow, is_entry, read_rows
+from medner_jax.terms.rows import TermRow, is_entry, read_rows, strip_frequency
 
 MAX_TERM_LENGTH = 200
 
@@ -32,15 +32,15 @@ HEADINGS = (
         "名称",
         "规则",
     },
-    {"type", "label", "category", "tag", "类型", "类别", "标签", "实体类型"},
+    {"type", "label", "category", "tag", "类型", "类别", "分类", "标签", "实体类型"},
 )
 _CONCEPT_HEADING = re.compile("concept|code|icd|cui|snomed|norm|standard|概念|编码|代码|标准|规范|归一")
 _ASIDE_HEADING = re.compile(
-    "remark|note|comment|count|freq|weight|source|备注|说明|注释|频|次数|数量|权重|来源|审核|状态"
+    "remark|note|comment|count|freq|weight|source|备注|说明|注释|频|次数|数量|权重|来源|审核|状态|是否|类型"
 )
+_NO_CONCEPT = ("", "-", "--", "—", "/", "?", "无", "暂无", "na", "n/a", "#n/a", "nan", "null", "none")
 _HEAD_IT = "Give the file a header such as term, type, concept, and call any other column a remark or a count."
 NUMBER = re.compile(r"[\d.]+")
-_COUNT = re.compile(r"\s+\d+(\s+[a-z]{1,4})?\s*$")  # jieba's lists add a frequency and a part of speech.
 
 
 class Entry(NamedTuple):
@@ -98,8 +98,8 @@ def read_entries(path: str | Path, *, untyped: str | None = None, patterns: bool
         if len(header) > 2:
             concept = _find_concept(header, cells, reading, place)
             cells = cells[:3] + cells[len(header) :]
-        elif concept.isdecimal() and label and not NUMBER.fullmatch(label):
-            raise reading.error(f"The third column has a whole number, a count or a code. {_HEAD_IT}", place)
+        elif re.fullmatch(r"\d+|0\.\d+", concept) and label and not NUMBER.fullmatch(label):
+            raise reading.error(f"The third column has a number that may be a count or a code. {_HEAD_IT}", place)
         if not label or NUMBER.fullmatch(label):
             if not untyped or (concept and not label):
                 found = "a number where its type should be" if label else "no type"
@@ -108,7 +108,11 @@ def read_entries(path: str | Path, *, untyped: str | None = None, patterns: bool
             label, concept = untyped, ""
         if not words or any(cells[3:]):
             raise reading.error("An entry is a term, its type and perhaps a concept, with a tab between them.", place)
-        yield Entry(place, words, Term(None if label in _FORBIDDING else label, concept or None))
+        yield Entry(
+            place,
+            words,
+            Term(None if label in _FORBIDDING else label, None if concept.lower() in _NO_CONCEPT else concept),
+        )
 
 
 def _find_concept(header: Sequence[str], cells: Sequence[str], reading: Reading, place: str) -> str:
@@ -117,15 +121,16 @@ def _find_concept(header: Sequence[str], cells: Sequence[str], reading: Reading,
     Terms with the same concept are counted as one finding, so a remark or a count must never be read as a concept.
     """
     filled = [(name.lower(), cell) for name, cell in zip(header[2:], cells[2:], strict=False) if cell]
-    filled = [(name, cell) for name, cell in filled if not _ASIDE_HEADING.search(name)]
-    if any(not _CONCEPT_HEADING.search(name) for name, _ in filled) or len(filled) > 1:
+    is_unclear = any(bool(_CONCEPT_HEADING.search(name)) == bool(_ASIDE_HEADING.search(name)) for name, _ in filled)
+    filled = [(name, cell) for name, cell in filled if _CONCEPT_HEADING.search(name)]
+    if is_unclear or len(filled) > 1:
         raise reading.error(f"The header does not show which column is the concept, if any. {_HEAD_IT}", place)
     return filled[0][1] if filled else ""
 
 
 def _split_plain(rows: Sequence[TermRow], reading: Reading, untyped: str | None) -> list[TermRow]:
     if untyped:
-        return [TermRow(place, [_COUNT.sub("", line)]) for place, (line,) in rows]
+        return [TermRow(place, [strip_frequency(line)]) for place, (line,) in rows]
     rows = [TermRow(place, re.split(r"\s*[,，]\s*|\s+", line.strip())) for place, (line,) in rows]
     if unclear := next((row for row in rows if len(row.cells) > 2), None):
         raise reading.error("This line has no tab, so it is not clear where the term ends. Use tabs.", unclear.place)

@@ -1,6 +1,7 @@
 """Reading the rows of a dictionary, a rule file or a word list, from a workbook, a CSV file or plain lines."""
 
 import csv
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -8,6 +9,9 @@ from typing import NamedTuple
 from medner_jax.formats.decoding import lines, open_text
 from medner_jax.formats.reading import Reading
 from medner_jax.formats.texts.excel import bare_rows
+
+_FREQUENCY_AND_TAG = re.compile(r"([\s,，;]+[\d.]+(\s+[a-z]+)?|(?<=[^ -~])\s+[a-z]+)$")
+_COMMENTED_HEADER = re.compile(r"\A#\s*(?=(term|word|entity|词语|术语|实体)[\t,])", re.IGNORECASE)
 
 
 class TermRow(NamedTuple):
@@ -28,7 +32,8 @@ def read_rows(
         rows = (TermRow(place, list(map(str, cells))) for place, cells in bare_rows(path, reading))
         return [row for row in rows if is_entry("".join(row.cells))]
     with open_text(path, reading) as file:
-        whole = [TermRow(f"line {n}", [line.rstrip("\r\n")]) for n, line in lines(file, reading) if is_entry(line)]
+        numbered = ((number, _COMMENTED_HEADER.sub("", line)) for number, line in lines(file, reading))
+        whole = [TermRow(f"line {number}", [line.rstrip("\r\n")]) for number, line in numbered if is_entry(line)]
     if only_tabs or any("\t" in row.cells[0].strip() for row in whole):
         return [
             _split_quoted(row, "\t", reading)
@@ -37,6 +42,11 @@ def read_rows(
             for row in whole
         ]
     return [_split_quoted(row, ",", reading) for row in whole] if path.suffix.lower() == ".csv" else split_plain(whole)
+
+
+def strip_frequency(line: str) -> str:
+    """Remove the frequency and the part of speech that a word list such as jieba's may have after a word."""
+    return _FREQUENCY_AND_TAG.sub("", line.strip())
 
 
 def is_entry(line: str) -> bool:

@@ -9,10 +9,9 @@ from medner_jax.config import ReadConfig
 from medner_jax.formats.reading import Reading
 from medner_jax.terms.dictionaries import HEADINGS, MAX_TERM_LENGTH, NUMBER
 from medner_jax.terms.lexicon import lookup_key
-from medner_jax.terms.rows import TermRow, read_rows
+from medner_jax.terms.rows import TermRow, read_rows, strip_frequency
 
 _GAP = re.compile(r"[\s,，]+")
-_TRAILING = re.compile(r"(\s[\d.]+(\s[a-z]+)?|(?<=[^ -~])\s[a-z]+)$")  # jieba's frequency and tag are both optional.
 _MOST_COLUMNS = 20
 
 
@@ -33,4 +32,4 @@ def _split_plain(rows: Sequence[TermRow]) -> list[TermRow]:
     """Split at spaces and commas only if most lines have them. Otherwise they are part of terms like "vitamin C"."""
     entries = [(place, line.strip()) for place, (line,) in rows]
     has_columns = 2 * sum(bool(_GAP.search(line)) for _, line in entries) > len(entries)
-    return [TermRow(place, _GAP.split(line) if has_columns else [_TRAILING.sub("", line)]) for place, line in entries]
+    return [TermRow(place, _GAP.split(line) if has_columns else [strip_frequency(line)]) for place, line in entries]

@@ -8,7 +8,7 @@ from medner_jax.formats import read_texts
 from support import FIXTURES, SHARED, needs_shared
 
 MISTAKES = FIXTURES / "mistakes"
-SHORT = ["疼", "头痛", "胃痛", "健康评估", "头痛三天", "胃疼吃什么药", "好的，谢谢医生！！！？？", "β受体阻滞剂"]
+SHORT = ["疼", "胃", "头痛", "胃痛", "健康评估", "头痛三天", "胃疼吃什么药", "好的，谢谢医生！！！？？", "β受体阻滞剂"]
 NOT_CHINESE = ["CT", "38.5℃", "[CLS]", '{"a"']
 
 
@@ -18,7 +18,7 @@ def lines_of(path):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "gbk", "utf-16"])
 def test_short_and_odd_texts_are_decoded(tmp_path, encoding):
-    for text in SHORT + NOT_CHINESE + ([] if encoding == "gbk" else ["T 37°C, 5 μg", "😭"]):
+    for text in SHORT + NOT_CHINESE + ([] if encoding == "gbk" else ["T 37°C, 5 μg", "36.5°C", "😭"]):
         (tmp_path / "data.txt").write_bytes(text.encode(encoding))
         assert lines_of(tmp_path / "data.txt") == [text]
 
@@ -47,8 +47,16 @@ def test_a_cut_or_mixed_file_is_refused_at_its_line(name, line):
 
 
 def test_utf8_lines_in_a_gbk_file_are_not_garbled(tmp_path):
-    (tmp_path / "data.txt").write_bytes("母亲有糖尿病\n".encode("gbk") + "孩子咳嗽两天\n".encode())
-    with pytest.raises(MednerError, match=r"line 1: .*mix encodings"):
+    gbk, utf8 = "母亲有糖尿病\n".encode("gbk"), "头痛\n咳嗽\n".encode()
+    for content, line in [(gbk * 50 + utf8, 51), (utf8 * 50 + gbk, 101), (utf8 + "发烧".encode()[:-2], 3)]:
+        (tmp_path / "data.txt").write_bytes(content)
+        with pytest.raises(MednerError, match=f"line {line}: .*mix encodings"):
+            lines_of(tmp_path / "data.txt")
+
+
+def test_big5_is_refused_rather_than_read_as_gb18030(tmp_path):
+    (tmp_path / "data.txt").write_bytes("頭痛三天，沒有發燒\n孩子咳嗽一週了，晚上比較嚴重\n".encode("big5"))
+    with pytest.raises(MednerError, match="--encoding"):
         lines_of(tmp_path / "data.txt")
 
 

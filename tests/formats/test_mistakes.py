@@ -215,3 +215,30 @@ def test_the_end_of_a_nested_entity_counts_as_the_whole(outer, concepts):
 def test_predict_takes_the_texts_of_tagged_characters_in_a_txt_file(tmp_path):
     (tmp_path / "test.txt").write_text("头 B-sym\n痛 I-sym\n\n好 O\n", encoding="utf-8")
     assert [document.text for document in texts(tmp_path / "test.txt")] == ["头痛", "好"]
+
+
+def test_placeholders_are_no_concepts_and_a_doubtful_heading_is_refused(tmp_path):
+    path = tmp_path / "d.csv"
+    for content in ("术语,类型,编码\n头痛,symptom,-\n咳嗽,symptom,#N/A\n", "# term,type,remark\n头痛,symptom,常见\n"):
+        path.write_text(content, encoding="utf-8")
+        assert set(read_dictionary([path]).terms.values()) == {Term("symptom")}
+    for unclear in (
+        "术语,类型,是否标准词\n头痛,symptom,是\n",
+        "term,type,source_code\n头痛,symptom,R51\n",
+        "头痛,symptom,0.8\n",
+    ):
+        path.write_text(unclear, encoding="utf-8")
+        with pytest.raises(MednerError, match="term, type, concept"):
+            read_dictionary([path])
+
+
+def test_a_word_lists_frequencies_and_tags_are_not_part_of_its_terms(tmp_path):
+    (tmp_path / "d.txt").write_text("头痛 n\n咳嗽,100\n发烧 12 v\nvitamin c\n", encoding="utf-8")
+    assert set(read_dictionary([tmp_path / "d.txt"], "symptom").terms) == {"头痛", "咳嗽", "发烧", "vitamin c"}
+
+
+def test_a_doccano_project_that_nobody_has_begun_is_not_gold(tmp_path):
+    (tmp_path / "a.jsonl").write_text(
+        '{"id": 2, "text": "我咳嗽", "entities": [], "relations": []}\n', encoding="utf-8"
+    )
+    assert medner_jax.read(tmp_path / "a.jsonl") == []

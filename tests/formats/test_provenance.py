@@ -131,3 +131,45 @@ def test_a_dialogue_with_no_known_doctor_is_asked_about(annotate, recognizer, tm
     found = medner_jax.read(tmp_path / "found.jsonl")
     assert states(found) == [{"present": ["头痛"]}]
     assert medner_jax.evaluate(recognizer, list(map(mark_reviewed, found)))["support"] == 2
+
+
+@pytest.mark.parametrize("reply", ["回答摘要", "回复情况", "医生诊断"])
+def test_a_reply_with_a_name_like_a_notes_is_asked_about(annotate, tmp_path, reply):
+    (tmp_path / "a.csv").write_text(f"问题,{reply}\n我头痛,感冒的症状有发烧\n", encoding="utf-8")
+    assert f"who wrote {reply}" in annotate(tmp_path / "a.csv", "--text-column", "问题", reply, fails=True)
+
+
+def test_the_question_is_asked_when_the_findings_are_assessed_later(medner, annotate, tmp_path):
+    found = tmp_path / "found.jsonl"
+    annotate(FIXTURES / "mistakes/unknown-roles.csv", "--text-column", "q", "resp", "--status", "none", "--out", found)
+    assert all("who wrote q and resp" in medner(command, found, fails=True) for command in ("table", "assess"))
+    (record,) = json_lines(medner("table", found, "--patient-column", "q", "--doctor-column", "resp").out)
+    assert [entry["concept"] for entry in record["present"]] == ["头痛"]
+
+
+@pytest.mark.parametrize("last", ["1,", ","])
+@pytest.mark.parametrize("header", ["dialogue,speaker", "号,谁"])
+def test_a_blank_speaker_is_the_one_above(annotate, tmp_path, header, last):
+    rows = f"{header},text\n1,患者,我头痛\n1,医生,好\n{last},感冒的症状有发烧\n2,,我咳嗽\n"
+    (tmp_path / "a.csv").write_text(rows, encoding="utf-8")
+    options = [] if header.isascii() else ["--dialogue-column", "号", "--speaker-column", "谁"]
+    annotate(tmp_path / "a.csv", *options, "--out", tmp_path / "found.jsonl")
+    assert states(medner_jax.read(tmp_path / "found.jsonl")) == [{"present": ["头痛"]}, {"present": ["咳嗽"]}]
+
+
+@pytest.mark.parametrize(
+    ("names", "more", "records"), [("logs/part-{}", {}, 2), ("{}.wav", {"score": 1.0}, 2), ("{}.wav", {}, 1)]
+)
+def test_a_file_field_from_version_1_still_keeps_patients_apart(tmp_path, names, more, records):
+    entities = [{"start": 0, "end": 2, "label": "symptom", **more}]
+    rows = [{"text": "头痛", "entities": entities, "dialogue": 1, "file": names.format(number)} for number in (1, 2)]
+    (tmp_path / "a.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    assert len(states(medner_jax.read(tmp_path / "a.jsonl"))) == records
+
+
+def test_a_dialogue_with_a_reused_number_is_accepted_only_once(medner, tmp_path):
+    for name, text in (("january", "头痛"), ("february", "咳嗽"), ("february-again", "咳嗽")):
+        medner_jax.write(medner_jax.Document(text, dialogue=1), tmp_path / f"{name}.jsonl")
+        medner("accept", tmp_path / f"{name}.jsonl", "--data", tmp_path / "data.jsonl")
+    assert [document.text for document in medner_jax.read(tmp_path / "data.jsonl")] == ["头痛", "咳嗽"]
+    assert len(medner_jax.table(medner_jax.read(tmp_path / "data.jsonl"))) == 2

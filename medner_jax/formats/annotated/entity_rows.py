@@ -28,8 +28,8 @@ def table_items(
 ) -> Iterator[tuple[str, Item]]:
     """Yield an item for each row of a table.
 
-    If annotations are wanted and there are start, end and label columns, each row is an entity, and the rows of one text
-    form one item.
+    If annotations are wanted and there are start, end and label columns, each row is an entity, and the rows of one
+    text form one item.
     """
 
     def owner(placed: tuple[str, Row]) -> Any:
@@ -72,19 +72,24 @@ def _set_sheet(item: Item, sheet: str | None) -> Item:
 
 
 def _fill_dialogue_ids(rows: Iterable[tuple[str, Row]], reading: Reading) -> Iterator[tuple[str, Row]]:
-    """Fill a blank dialogue cell from the row above, because people often number only the first turn.
+    """Fill a turn's blank dialogue or speaker cell from the row above. Merged cells look like this in a CSV file.
 
-    Our own tables (with a `document` column) repeat the number on every row, so they are left unchanged.
+    Our own tables (with a `document` column) repeat both on every row, so they are left unchanged.
     """
-    dialogue, sheet = "", None
+    dialogue, speaker, sheet = "", "", None
     for place, row in rows:
         cells = row.cells
-        dialogue, sheet = dialogue if row.sheet == sheet else "", row.sheet
-        if str(cells.get("dialogue", "")).strip():
-            dialogue = cells["dialogue"]
-        elif dialogue != "" and str(cells.get("speaker", "")).strip() and not {"document", "entity"} <= cells.keys():
-            reading.note("rows without a dialogue, taken to go on with the one above")
-            row = row._replace(cells=cells | {"dialogue": dialogue})
+        if {"dialogue", "speaker"} <= cells.keys() and not {"document", "entity"} <= cells.keys():
+            own_dialogue, own_speaker = (
+                cells[name] if str(cells[name]).strip() else "" for name in ("dialogue", "speaker")
+            )
+            if row.sheet != sheet or own_dialogue not in ("", dialogue):
+                dialogue, speaker, sheet = own_dialogue, "", row.sheet
+            speaker = speaker if own_speaker == "" else own_speaker
+            has_turn = own_speaker != "" or any(str(cells[name]).strip() for name in row.text_columns)
+            if has_turn and dialogue != "" and (own_dialogue, own_speaker) != (dialogue, speaker):
+                reading.note("rows without a dialogue or speaker, taken to go on with the one above")
+                row = row._replace(cells=cells | {"dialogue": dialogue, "speaker": speaker})
         yield place, row
 
 

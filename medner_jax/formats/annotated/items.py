@@ -78,18 +78,27 @@ def annotated_documents(items: Iterable[tuple[str, Item]], reading: Reading) -> 
     offsets = OffsetReader([each for each in annotations if isinstance(each, Marked)], reading)
     scheme = scheme_of([each for each in annotations if isinstance(each, Tagged)])
 
-    def finished(pair: tuple[Item, Annotation]) -> Document:
+    def with_annotation(pair: tuple[Item, Annotation]) -> Item:
         item, annotation = pair
         if isinstance(annotation, Marked):
             annotation = offsets.entities(annotation)
         elif isinstance(annotation, Tagged):
             annotation = entities_of(annotation, scheme, reading)[1]
-        if annotation is None:
-            return item.document
-        document = item.document.with_entities(annotation)
-        is_current = item.states_provenance or document.origin != Origin()
-        return without_column_fields(document if is_current else read_version_1(document))
+        return item if annotation is None else item._replace(document=item.document.with_entities(annotation))
 
-    documents = read_review_marks([document for _, document in reading.each(read, finished)])
-    from_doccano = any(isinstance(each, Marked) and each.from_doccano for each in annotations)
-    return without_unfinished_rows(documents, reading) if from_doccano else documents
+    documents = read_review_marks(_migrate([item for _, item in reading.each(read, with_annotation)]))
+    # A project with relations keeps its spans under `entities`. Before any are labelled, only that key shows it.
+    is_unbegun = all("relations" in document.fields and not document.entities for document in documents)
+    from_doccano = any(isinstance(each, Marked) and (each.from_doccano or is_unbegun) for each in annotations)
+    return without_unfinished_rows(documents, reading) if from_doccano and documents else documents
+
+
+def _migrate(items: Sequence[Item]) -> list[Document]:
+    """Return one file's documents, with the provenance of any version 1 records recovered."""
+    written_by_us = any(entity.source or entity.score for item in items for entity in item.document.entities)
+
+    def migrate(item: Item) -> Document:
+        is_current = item.states_provenance or item.document.origin != Origin() or not item.document.annotated
+        return item.document if is_current else read_version_1(item.document, written_by_us=written_by_us)
+
+    return [without_column_fields(document) if document.annotated else document for document in map(migrate, items)]

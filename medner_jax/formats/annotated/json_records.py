@@ -9,7 +9,7 @@ from medner_jax.formats.annotated import dialogues, label_studio
 from medner_jax.formats.annotated.dialects import SPAN_LISTS, STATED_OFFSETS, holds_spans, read_spans, span_list_key
 from medner_jax.formats.annotated.items import Item, free_field_name, make_item, plain_item
 from medner_jax.formats.annotated.tagged import Tagged, parse_tag, parse_tags
-from medner_jax.formats.provenance import read_version_1
+from medner_jax.formats.provenance import read_version_1, stored_column_names
 from medner_jax.formats.reading import BadRecord, Reading
 from medner_jax.formats.texts.columns import describe_missing_column, find_text_columns
 from medner_jax.records import Document
@@ -72,6 +72,8 @@ def _span_item(record: Mapping[str, Any], reading: Reading, with_annotations: bo
     columns = ["text"] if "text" in record and not wanted else _text_columns(record, record, wanted)
     if columns is None:
         raise BadRecord(describe_missing_column(record, wanted), "Name the text's field with --text-column.")
+    if with_annotations and len(columns) > 1 and set(columns) == stored_column_names(record) and "text" in record:
+        columns = ["text"]  # The text joins these columns already. The options only say who wrote each.
     if not with_annotations or len(columns) > 1:
         # Predictions replace `entities`. Other span lists are renamed, so they are not mistaken for predictions.
         old = [key for key in SPAN_LISTS if holds_spans(record.get(key))]
