@@ -11,6 +11,7 @@ from medner_jax import preset
 config = preset("mcrf").override(
     {
         "encoder.kind": "small",
+        "encoder.width": 112,
         "train.epochs": 6,
         "train.min_steps": 1000,
         "train.batch_size": 64,

@@ -7,6 +7,7 @@ import re
 import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cache, partial
+from typing import Any
 
 from medner_jax.clinical.durations import days_in
 from medner_jax.clinical.knowledge import Role, Rules, findings_among, kind_of_label
@@ -268,7 +269,7 @@ def assessor_for(documents: Sequence[Document], status: StatusConfig, also: Sequ
 
 def without_assessment(document: Document, is_finding: Callable[[str], bool] = lambda _: True) -> Document:
     """Clear the findings' assessment. The concept is kept, because it usually comes from a person."""
-    blank = dict.fromkeys(ASSESSMENT_KEYS)
+    blank: dict[str, Any] = dict.fromkeys(ASSESSMENT_KEYS)
     entities = [
         dataclasses.replace(entity, **blank) if is_finding(entity.label) else entity for entity in document.entities
     ]
