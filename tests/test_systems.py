@@ -47,7 +47,7 @@ HEADS = {
     "gca_no_attention": bilstm(768, 256) + GCA_RNNS + GCA_GATE + dense(512) + CRF,
     "phenonizer": bilstm(768, 128) + dense(256) + CRF,
     **dict.fromkeys(["word2vec", "glove"], bilstm(300, 128) + dense(256) + CRF),
-    "fast": dense(192) + CRF,
+    "fast": dense(112) + CRF,
     "best": dense(768) + MATCHES * (768 + TAGS) + TWIN + CRF,
 }
 

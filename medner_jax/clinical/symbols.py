@@ -161,7 +161,7 @@ def optional(*parts: str) -> str:
 def repeated(*parts: str, at_least: int = 0, at_most: int | None = None) -> str:
     """Matches the parts as many times as possible, and never backtracks."""
     # This must be an atomic group. Early releases of Python 3.11, such as Debian 12's 3.11.2, give wrong matches for a
-    # group with a possessive repeat, `(?:...)*+`.
+    # group with a possessive repeat.
     return f"(?>(?:{sequence(*parts)}){{{at_least},{'' if at_most is None else at_most}}})"
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 
 import numpy as np
 import pytest
@@ -148,11 +149,11 @@ def test_names_stay_text_in_every_table():
         {"System": "=a|b_%", "F1": Spread(81.234, 0.5)},
         {"System": "c", "ΔF1": Interval(1, -2, 3), "F1": Spread(2, None)},
     ]
-    assert as_markdown(rows).splitlines()[2:] == [
-        r"| =a\|b_% |  | 81.23 ± 0.50 |",
+    assert re.sub(" +", " ", as_markdown(rows)).splitlines()[2:] == [
+        r"| =a\|b_% | | 81.23 ± 0.50 |",
         "| c | +1.00 (-2.00, +3.00) | 2.00 |",
     ]
-    assert r"=a$|$b\_\% &  & 81.23 $\pm$ 0.50 \\" in as_latex(rows, "")
+    assert r"=a$|$b\_\% & & 81.23 $\pm$ 0.50 \\" in re.sub(" +", " ", as_latex(rows, ""))
     assert as_csv(rows).splitlines()[1:] == ["'=a|b_%,,,,81.234,0.5", "c,1,-2,3,2,"]
 
 

@@ -11,6 +11,7 @@ from medner_jax import EncoderConfig, MednerError
 from medner_jax.encoding.packing import pack_alone
 from medner_jax.encoding.tokens import tokenize
 from medner_jax.nn.bert import Embeddings
+from medner_jax.nn.formulation import PLAIN
 from medner_jax.weights import self_check
 from medner_jax.weights.hub import find_encoder
 from medner_jax.weights.pretrained import load_pretrained
@@ -35,7 +36,7 @@ def test_chinesebert_equals_its_authors_code(weights):
     encoder = load_pretrained(
         dataclasses.replace(find_encoder(EncoderConfig(name=str(folder))), weights=folder / weights)
     )
-    embed = jax.jit(Embeddings(encoder.architecture, np.float32).apply)
+    embed = jax.jit(Embeddings(encoder.architecture, PLAIN).apply)
     for case in json.loads((folder / "expected.json").read_bytes())["cases"]:
         rows = pack_alone(tokenize(case["text"], encoder.vocabulary, with_pinyin=True), encoder.vocabulary)
         assert rows.ids[0].tolist() == case["input_ids"]
