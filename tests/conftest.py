@@ -36,7 +36,7 @@ QUICK = (
     "evaluation",
     "formats",
     "render",
-    "test_lexicon",
+    "terms",
     "nn/test_layers",
 )
 SLOW_FIXTURES = {"first_run", "page"}

@@ -1,5 +1,6 @@
 """Score a model on annotated texts, and classify its errors."""
 
+import dataclasses
 import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -64,6 +65,9 @@ def main(argv: list[str]) -> None:
     recognizer = load_model(arguments, dictionary=load_dictionary(arguments))
 
     from medner_jax.inference.scoring import evaluate_recognizer
+    from medner_jax.training.earlier import find_training_texts
+
+    recognizer = dataclasses.replace(recognizer, training_texts=find_training_texts(model))
 
     def watch(results: Iterable) -> Iterable:
         return progress_bar(iterable=results, total=len(gold), unit=" texts", delay=1, leave=False)

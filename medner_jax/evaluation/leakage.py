@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from medner_jax.errors import MednerError
 from medner_jax.records import Document, independent_units
 from medner_jax.text import comparable
 
@@ -48,6 +49,8 @@ class TrainingTexts:
     @classmethod
     def from_record(cls, record: Mapping[str, Any] | None) -> "TrainingTexts":
         """Restore what `record` returned. None gives an empty result: models from version 0.1.0 have no record."""
+        if record and record["format_version"] > FORMAT_VERSION:
+            raise MednerError("A newer medner-jax recorded this model's training texts. Upgrade medner-jax.")
         sets = record["sets"] if record else ()
         return cls(tuple(_Sketch(s["salt"], s["size"], frozenset(map(int, s["numbers"].split()))) for s in sets))
 

@@ -78,6 +78,7 @@ def read_export(folder: Path) -> Model:
     manifest = read_json(folder / MANIFEST)
     require_known_format(manifest, FORMAT_VERSION, folder)
     config = _network_config(manifest.get("config", {}), folder)
+    training_texts = TrainingTexts.from_record(manifest.get("training_texts"))
     start_backend()
     try:
         with quiet_orbax():
@@ -96,7 +97,7 @@ def read_export(folder: Path) -> Model:
             tuple(manifest.get("status_labels", ())),
             Calibration(**line) if (line := manifest.get("calibration")) else None,
             None if terms is None else Terms.from_record(terms, labels),
-            TrainingTexts.from_record(manifest.get("training_texts")),
+            training_texts,
             manifest["about"].get("status", "rules"),
         )
         whole = checksum(params, _checksum_strings(model, terms)) == model.checksum

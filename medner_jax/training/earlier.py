@@ -49,18 +49,17 @@ def earlier_training_texts(config: Config) -> TrainingTexts:
     """Return the texts that the teacher and the --init model were trained on."""
     known = TrainingTexts()
     for name in filter(None, (config.init, config.teacher)):
-        folder = find_model(name)
-        own = TrainingTexts.from_record(read_json(folder / MANIFEST).get("training_texts")) or _reread_training_texts(
-            folder.parent
-        )
-        if not own:
+        if not (own := find_training_texts(find_model(name))):
             say(f"{name} does not record its training texts, so they cannot be left out of these scores.")
         known |= own
     return known
 
 
-def _reread_training_texts(run: Path) -> TrainingTexts:
-    """Read a run's training texts from its data, if that still exists. Models from version 0.1.0 do not record them."""
+def find_training_texts(model: Path) -> TrainingTexts:
+    """Return the texts that a model records. One from 0.1.0 records none, so its run's data is read, if that exists."""
+    if recorded := TrainingTexts.from_record(read_json(model / MANIFEST).get("training_texts")):
+        return recorded
+    run = model.parent
     try:
         return TrainingTexts.of(corpus_of_run(run, "").train.documents) if is_run(run) else TrainingTexts()
     except MednerError:

@@ -117,3 +117,13 @@ def test_a_stored_record_of_training_texts_still_finds_them():
     known = TrainingTexts.from_record(json.loads((FIXTURES / "training-texts-v1.json").read_text()))
     texts = [Document("孩子咳嗽三天"), Document("发烧吗", dialogue=5), Document("没有", dialogue=5), Document("头痛")]
     assert known.find(texts) == [True, True, True, False]
+
+
+def test_a_run_that_records_no_texts_has_its_data_read_again(medner, run, trained_on, tmp_path):
+    manifest = shutil.copytree(run, tmp_path / "run") / "model/medner.json"
+    stored = json.loads(manifest.read_text(encoding="utf-8"))
+    del stored["training_texts"]
+    manifest.write_text(json.dumps(stored))
+    medner_jax.write(trained_on[:3] + FRESH, tmp_path / "all.jsonl")
+    scores = json.loads(medner("evaluate", tmp_path / "run", tmp_path / "all.jsonl", "--json").out)
+    assert scores["texts_also_in_train"] == 3
